@@ -1,0 +1,44 @@
+import type { Delivery, ToolSchema } from './model.js';
+import type { IfMissed } from './signals.js';
+
+/** An agent as history records it: all that the workflow decides by, and no code or secret. It is pinned for a turn. */
+export interface Definition {
+  name: string;
+  /** Covers every other field. */
+  hash: string;
+  instructions: string;
+  tools: ToolDefinition[];
+  /** The smallest window among the agent's models, in tokens. */
+  contextWindow: number;
+  /** How many calls of a batch run at once; 1 is sequential. */
+  concurrency: number;
+  delivery: Delivery;
+  ifMissed: IfMissed;
+  limits: Budget;
+  /** Whether the namespace has midcourse's search attributes. */
+  searchable: boolean;
+}
+
+/** Budgets of one turn, with its child agents' tokens and cost included. */
+export interface Budget {
+  maxSteps: number;
+  maxTokens?: number;
+  maxCostUsd?: number;
+  /** Wall-clock time, waits included. */
+  maxDurationMs?: number;
+}
+
+export interface ToolDefinition extends ToolSchema {
+  /** Absent for a tool that runs as an activity. */
+  builtin?: Builtin;
+  timeoutMs: number;
+  idempotent?: boolean;
+  inline?: boolean;
+  trusted?: boolean;
+  mayNeedApproval?: boolean;
+  approvalTimeoutMs?: number;
+  taskQueue?: string;
+}
+
+/** Tools that the workflow carries out itself, so that they wait without holding a worker. */
+export type Builtin = { kind: 'ask' } | { kind: 'sleep' } | { kind: 'agent'; agent: string };

@@ -1,0 +1,40 @@
+export type ErrorCode =
+  | 'invalid-input'
+  | 'invalid-config'
+  | 'thread-not-found'
+  | 'thread-closed'
+  /** `start` or `fork` was given an id that is taken. */
+  | 'thread-exists'
+  /** `resume` was called on a thread that is open. */
+  | 'thread-open'
+  /** An operator reset the thread, so the events read so far are no longer its past. */
+  | 'thread-reset'
+  | 'steer-not-found'
+  | 'step-not-found'
+  | 'prompt-rejected'
+  | 'job-failed'
+  | 'history-expired'
+  | 'no-worker'
+  | 'server-unreachable';
+
+/** A refusal. Branch on `code`; the message is for people. */
+export class MidcourseError extends Error {
+  override readonly name: string = 'MidcourseError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** Goes by shape, since `instanceof` fails across jest's sandbox and between two copies of the package. */
+export function isMidcourseError(error: unknown, code?: ErrorCode): error is MidcourseError {
+  const found = error as Partial<MidcourseError> | null | undefined;
+  return found?.name === 'MidcourseError' && (code === undefined || found.code === code);
+}
+
+export function messageOf(error: unknown): string {
+  const message = (error as Partial<Error> | null | undefined)?.message;
+  return typeof message === 'string' ? message : String(error);
+}

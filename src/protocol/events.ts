@@ -1,0 +1,135 @@
+import type { Definition } from './definition.js';
+import type { Json, JsonObject } from './json.js';
+import type { Delivery, Image, ModelReply } from './model.js';
+import type { TurnResult, Usage } from './result.js';
+import type { IfMissed, Sender } from './signals.js';
+import type { CallOutcome, Position, ReplyEntry, SummaryEntry } from './transcript.js';
+
+/** What `events()` yields. Durable events have a `cursor`; live ones are not stored, and may be missed. */
+export type ThreadEvent = DurableEvent | LiveEvent;
+
+export type DurableEvent = Fact & {
+  /** ISO 8601, by the server's clock. */
+  time: string;
+  /** Pass it as `after` to read on from the next event. */
+  cursor: string;
+  /** The workflow execution whose history holds the event. */
+  runId: string;
+};
+
+/** An event as history holds it. */
+export type Fact = SteerFact | PromptFact | TurnFact | StepFact | ControlFact;
+
+export interface SteerRef extends Sender {
+  id: string;
+}
+
+export type SteerFact =
+  | (SteerRef & { type: 'steer.queued'; text: string; ifMissed?: IfMissed; turn?: number; idle: boolean })
+  | (SteerRef & { type: 'steer.edited'; text: string })
+  /** It missed a turn, or found none running, and is still pending. */
+  | (SteerRef & { type: 'steer.kept'; reason: string })
+  /** `step` is the request that carries it. */
+  | (SteerRef & Position & { type: 'steer.delivered'; text: string })
+  | (SteerRef & { type: `steer.${SteerEnd}`; reason: string });
+
+export type SteerEnd = 'prompted' | 'withdrawn' | 'expired' | 'rejected' | 'undelivered';
+
+export type PromptFact =
+  /** Only for a prompt that has to wait. */
+  | (Sender & { type: 'prompt.queued'; id: string; preview: string })
+  | (Sender & { type: 'prompt.rejected'; id: string; reason: string })
+  /** A steer or a prompt whose id the thread had seen before. */
+  | { type: 'message.repeated'; id: string };
+
+export type TurnFact =
+  | (Sender & { type: 'turn.started'; turn: number; id: string; text: string; images?: Image[] })
+  /** `resume` or `fork` took up a turn that had not completed. */
+  | (Position & { type: 'turn.resumed' })
+  | { type: 'turn.finished'; turn: number; result: TurnResult }
+  /** The thread's first definition, or one that differs from the previous turn's. */
+  | { type: 'agent.changed'; definition: Definition }
+  | { type: 'thread.closed'; reason: 'finished' | 'failed' | 'cancelled' | 'terminated' };
+
+export type StepFact =
+  | ModelStarted
+  | ModelFinished
+  | ToolStarted
+  | ToolFinished
+  | Compacted
+  | (Position & { type: 'output.invalid'; text: string })
+  | (CallRef & { type: 'child.started'; threadId: string; agent: string });
+
+/** Means scheduled: attempts are not durable. */
+export interface ModelStarted extends Position {
+  type: 'model.started';
+}
+
+export interface ModelFinished extends Position, Omit<ReplyEntry, 'type'> {
+  type: 'model.finished';
+  stop: ModelReply['stop'];
+  rawStop?: string;
+  usage: Usage;
+  /** How the request was made. A change from the previous step starts a new prefix. */
+  route: Route;
+  output?: Json;
+  /** Why a final answer does not match the agent's output schema. */
+  outputProblem?: string;
+}
+
+/** What a thread has learned about reaching its model. */
+export interface Route {
+  model: string;
+  delivery: Delivery;
+  /** Goes up each time the provider refuses its own signed data. */
+  generation: number;
+  /** Prompts and calls whose images the provider has refused. */
+  hiddenImages?: string[];
+}
+
+export interface CallRef extends Position {
+  call: string;
+  tool: string;
+}
+
+/** Means scheduled. A call that is invalid, denied or skipped finishes without having started. */
+export interface ToolStarted extends CallRef {
+  type: 'tool.started';
+  input: JsonObject;
+}
+
+export interface ToolFinished extends CallRef, CallOutcome {
+  type: 'tool.finished';
+}
+
+export interface Compacted extends Position {
+  type: 'transcript.compacted';
+  /** How many entries, from the first, the summary replaces. */
+  removed: number;
+  summary: Omit<SummaryEntry, 'type'>;
+  /** Delivered steers that did not fit the budget of words kept. */
+  droppedSteers: string[];
+  /** False if the model gave no summary. */
+  summarized: boolean;
+}
+
+export type ControlFact =
+  | (Sender & { type: 'turn.interrupted'; turn: number })
+  | (Sender & { type: 'thread.paused' | 'thread.unpaused' | 'thread.closing' })
+  | (CallRef & { type: 'approval.requested'; input: JsonObject })
+  | (CallRef & Sender & { type: 'approval.decided'; approved: boolean; input?: JsonObject; reason?: string })
+  | (CallRef & { type: 'question.asked'; question: string })
+  | (CallRef & Sender & { type: 'question.answered'; text: string })
+  /** A control that was malformed, repeated or stale. */
+  | (Sender & { type: 'signal.ignored'; signal: string; reason: string });
+
+export type LiveEvent =
+  | (Attempt & { type: 'text.delta' | 'reasoning.delta'; text: string })
+  /** The deltas so far of this step are void, since the request is made again. */
+  | (Position & { type: 'model.retrying'; reason: string; delayMs?: number })
+  | (CallRef & { type: 'tool.progress'; text: string });
+
+export interface Attempt extends Position {
+  /** Differs for each request to the provider. */
+  attempt: string;
+}

@@ -1,0 +1,43 @@
+const KB = 1024;
+
+/** Fixed limits. Sizes are bytes of JSON. They keep every payload under Temporal's 2 MB. */
+export const LIMITS = {
+  /** Ids and sender names, in characters. */
+  idLength: 256,
+  steerBytes: 64 * KB,
+  inboxBytes: 256 * KB,
+  /** One prompt with its images, and also all queued prompts together. */
+  promptBytes: 1024 * KB,
+  /** How many of the latest ids a thread recognises when they are sent again. */
+  rememberedIds: 10_000,
+  /** The JSON that a caller attaches to a thread. */
+  contextBytes: 32 * KB,
+  /** An agent's instructions and tool schemas. */
+  definitionBytes: 256 * KB,
+  replyTextBytes: 256 * KB,
+  replyBytes: 768 * KB,
+  callsPerBatch: 500,
+  resultBytes: 64 * KB,
+  batchTextBytes: 512 * KB,
+  batchImageBytes: 1024 * KB,
+  /** The working transcript, beyond which it is compacted whatever the model's window. */
+  transcriptBytes: 4096 * KB,
+  /** The task and the delivered steers that a compaction keeps word for word. */
+  keptWordsBytes: 128 * KB,
+  summaryBytes: 32 * KB,
+  /** Carried state, after compression. */
+  carriedBytes: 1800 * KB,
+  /** An execution rolls over once its history has passed either of these. */
+  historyBytes: 4096 * KB,
+  historyEvents: 4000,
+  childDepth: 3,
+  outputRepairs: 2,
+} as const;
+
+export const DEFAULTS = {
+  maxSteps: 1000,
+  toolConcurrency: 16,
+  toolTimeoutMs: 30 * 60_000,
+  /** How long passing provider faults are retried. */
+  retryForMs: 12 * 3_600_000,
+} as const;

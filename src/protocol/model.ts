@@ -1,0 +1,144 @@
+import type { Json, JsonObject } from './json.js';
+
+/** What a provider implements. It knows its API's wire format, and nothing of Temporal, steers or fences. */
+export interface Model {
+  /** Names the API and the model, as in `anthropic/some-model`. It is written to history, so it holds no secret. */
+  readonly id: string;
+  /** In tokens. */
+  readonly contextWindow: number;
+  readonly price?: Price;
+  /** Makes one request, with no retry. Throws a `ModelError`; anything else thrown counts as a passing fault. */
+  generate(request: ModelRequest): Promise<ModelReply>;
+}
+
+/** US dollars a million tokens. Cached input costs the same as input unless stated. */
+export interface Price {
+  input: number;
+  output: number;
+  cachedInput?: number;
+}
+
+export interface ModelRequest extends ModelInput {
+  signal: AbortSignal;
+  onDelta(delta: { type: 'text' | 'reasoning'; text: string }): void;
+}
+
+/** Everything that the model is given. Within one prefix, each request's input extends the one before. */
+export interface ModelInput {
+  /** Empty when the agent has no instructions. */
+  system: string;
+  tools: ToolSchema[];
+  messages: Message[];
+  /** With `tool-marker`, no user message follows a tool message here, and a provider must not add one. */
+  delivery: Delivery;
+}
+
+export type Delivery = 'user-turn' | 'tool-marker';
+
+export interface ToolSchema {
+  name: string;
+  description: string;
+  /** JSON Schema of an object. */
+  inputSchema: JsonObject;
+}
+
+export interface Image {
+  mediaType: string;
+  /** Base64. */
+  data: string;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export interface UserMessage {
+  role: 'user';
+  /** Never blank. */
+  text: string;
+  images?: Image[];
+}
+
+export interface AssistantMessage {
+  role: 'assistant';
+  /** May be blank, but only if there are calls. */
+  text: string;
+  calls: ToolCall[];
+  reasoning?: string;
+  /** The reply's own `native`, present only while the same model sees the same prefix. */
+  native?: Json;
+}
+
+/** Each call is followed by exactly one of these, in the order of the calls. */
+export interface ToolMessage {
+  role: 'tool';
+  call: string;
+  tool: string;
+  /** Never blank. */
+  text: string;
+  images?: Image[];
+  isError: boolean;
+}
+
+export interface ToolCall {
+  /** Ours, not the provider's: nine letters and digits, unique in the thread, and so valid on every API. */
+  id: string;
+  /** Letters, digits, `_` and `-`, at most 64. */
+  name: string;
+  input: JsonObject;
+}
+
+export interface ModelReply {
+  text: string;
+  reasoning?: string;
+  /** `arguments` is the JSON text as the model wrote it, whole or not. */
+  calls: { name: string; arguments: string }[];
+  /** `end` whenever the model finished by itself, with calls or without. */
+  stop: 'end' | 'length' | 'refusal';
+  /** The provider's own word for why it stopped. */
+  rawStop?: string;
+  usage: TokenUsage;
+  /** What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. */
+  native?: Json;
+}
+
+export interface TokenUsage {
+  /** All input, cached or not. */
+  inputTokens: number;
+  /** All output, reasoning included. */
+  outputTokens: number;
+  cachedTokens: number;
+  reasoningTokens: number;
+}
+
+export type ModelErrorKind =
+  /** Rate limits, overload, 5xx, resets, and streams that stall or are cut: retried for hours. */
+  | 'transient'
+  /** Nothing listens at the address, or its name is unknown: retried only if this model has answered before. */
+  | 'unreachable'
+  | 'auth'
+  | 'quota'
+  /** An unknown model, or an address that does not serve this API. */
+  | 'not-found'
+  /** The input does not fit the model's window: the transcript is compacted. */
+  | 'overflow'
+  /** The server refuses a user message after a tool message: the thread changes to `tool-marker`. */
+  | 'message-order'
+  /** The server refuses `native` data that was sent back: it is left out from then on. */
+  | 'stale-reasoning'
+  /** The server refuses an image: those in the transcript are left out from then on. */
+  | 'bad-image'
+  | 'invalid-request';
+
+/** The message says what to change, and holds no credential. */
+export class ModelError extends Error {
+  override readonly name = 'ModelError';
+  readonly kind: ModelErrorKind;
+  readonly status: number | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: ModelErrorKind, message: string, details: { status?: number; retryAfterMs?: number } = {}) {
+    super(message);
+    this.kind = kind;
+    this.status = details.status;
+    this.retryAfterMs = details.retryAfterMs;
+  }
+}

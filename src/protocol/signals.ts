@@ -1,0 +1,48 @@
+import type { JsonObject } from './json.js';
+import type { Image } from './model.js';
+
+export type IfMissed = 'keep' | 'prompt' | 'expire';
+
+export interface Sender {
+  /** Who sent it, for the record. The model is not told. */
+  from?: string;
+}
+
+export interface MessageInput extends Sender {
+  text: string;
+  /** The same id sent again changes nothing. */
+  id?: string;
+}
+
+export interface SteerInput extends MessageInput {
+  ifMissed?: IfMissed;
+  /** The steer expires rather than reach any other turn. */
+  turn?: number;
+}
+
+export interface PromptInput extends MessageInput {
+  images?: Image[];
+}
+
+export interface InterruptInput extends Partial<MessageInput> {
+  /** Leaves any other turn alone. */
+  turn?: number;
+}
+
+/** Each signal's argument. Where it has `text`, a plain string stands for `{ text }`; otherwise for its id or call. */
+export interface Signals {
+  steer: SteerInput;
+  prompt: PromptInput;
+  send: MessageInput;
+  editSteer: Sender & { id: string; text: string };
+  withdrawSteer: Sender & { id: string };
+  interrupt: InterruptInput;
+  pause: Sender & { id?: string };
+  unpause: Sender & { id?: string };
+  approve: Sender & { call: string; input?: JsonObject };
+  deny: Sender & { call: string; reason?: string };
+  answer: Sender & { call: string; text: string };
+  close: Sender;
+}
+
+export type SignalName = keyof Signals;

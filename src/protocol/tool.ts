@@ -1,0 +1,69 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { JsonObject } from './json.js';
+import type { Image } from './model.js';
+
+/** A Standard Schema that can also give its JSON Schema, as zod's do. */
+export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> & StandardJSONSchemaV1<unknown, Output>;
+
+export interface Tool<Input = unknown> {
+  /** Letters, digits, `_` and `-`, at most 64. */
+  name: string;
+  description: string;
+  input: Schema<Input>;
+  /** Returns text, any JSON value, or `withImages(...)`. What it throws becomes an error result for the model. */
+  execute(input: Input, context: ToolContext): unknown;
+  /** May be run again after a crash. Without this, a call is started at most once. */
+  idempotent?: boolean;
+  /** Runs as a local activity, which saves a round trip. Only for quick, read-only tools: it implies `idempotent`. */
+  inline?: boolean;
+  /** Its output reaches the model without the untrusted fence. */
+  trusted?: boolean;
+  timeoutMs?: number;
+  needsApproval?: boolean | ApprovalCheck<Input>;
+  /** Denies a call that nobody has decided on by then. */
+  approvalTimeoutMs?: number;
+  /** Runs the tool on the workers of another task queue, such as the machine that has the files. */
+  taskQueue?: string;
+}
+
+// A method's parameters are bivariant, which lets tools of any input share one list.
+type ApprovalCheck<Input> = { check(input: Input, context: JsonObject): boolean | Promise<boolean> }['check'];
+
+export interface ToolContext {
+  /** Fires on an interrupt, on a timeout, and when a stopping worker's grace has run out. */
+  signal: AbortSignal;
+  /** The same for every attempt at this call, and for no other call. */
+  idempotencyKey: string;
+  threadId: string;
+  /** The JSON that the caller attached to the thread. */
+  context: JsonObject;
+  /** Text beyond this size loses its middle. A tool that can page should stay below it, and say how to get more. */
+  maxBytes: number;
+  /** Shows text to live readers. It is neither stored nor given to the model. */
+  progress(text: string): void;
+}
+
+/** Tools that are known only at run time, such as an MCP server's. */
+export interface ToolSource {
+  /** Called for every model request and tool call, so it should answer from memory when it can. */
+  tools(): Promise<Tool[]>;
+  /** Called when the worker stops. */
+  close?(): Promise<void>;
+}
+
+const IMAGES = Symbol.for('midcourse.images');
+
+export interface OutputWithImages {
+  [IMAGES]: true;
+  text: string;
+  images: Image[];
+}
+
+/** A tool result that shows images to the model. */
+export function withImages(text: string, images: Image[]): OutputWithImages {
+  return { [IMAGES]: true, text, images };
+}
+
+export function hasImages(output: unknown): output is OutputWithImages {
+  return typeof output === 'object' && output !== null && IMAGES in output;
+}
