@@ -1,0 +1,22 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+
+/** Empty if there is no such process, or if it has exited and waits to be reaped. */
+export function commandLineOf(pid: number): string {
+  if (process.platform === 'win32') {
+    const query = `(Get-CimInstance Win32_Process -Filter 'ProcessId=${Number(pid)}').CommandLine`;
+    return outputOf('powershell', ['-NoProfile', '-Command', query]);
+  }
+  if (process.platform !== 'linux') return outputOf('/bin/ps', ['-ww', '-o', 'command=', '-p', String(pid)]);
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+function outputOf(program: string, args: string[]): string {
+  const { error, stdout } = spawnSync(program, args, { encoding: 'utf8', windowsHide: true });
+  if (error) throw error;
+  return stdout;
+}

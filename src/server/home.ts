@@ -1,0 +1,40 @@
+import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+
+const HOME_NAME = '.midcourse';
+const PROJECT_MARKS = [
+  HOME_NAME,
+  '.git',
+  ...['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map((x) => `midcourse.config.${x}`),
+];
+
+/** Where the embedded server of the project around `cwd` keeps its files. It may not exist yet. */
+export function serverFolder(cwd: string = process.cwd()): string {
+  const start = resolve(cwd);
+  const home =
+    process.env.MIDCOURSE_HOME ||
+    join(nearestWith(PROJECT_MARKS, start) ?? nearestWith(['package.json'], start) ?? start, HOME_NAME);
+  return resolve(start, home, 'server');
+}
+
+/** The database holds whole conversations, so it is hidden from git and from other users. */
+export function createServerFolder(folder: string): void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const home = dirname(folder);
+  // MIDCOURSE_HOME may name a folder that has other uses.
+  const ours = basename(home) === HOME_NAME ? home : folder;
+  chmodSync(ours, 0o700);
+  if (!existsSync(join(ours, '.gitignore'))) writeFileSync(join(ours, '.gitignore'), '*\n');
+}
+
+function nearestWith(names: string[], folder: string): string | undefined {
+  if (names.some((name) => isTrusted(join(folder, name), folder))) return folder;
+  return dirname(folder) === folder ? undefined : nearestWith(names, dirname(folder));
+}
+
+/** In a folder that all may write to, such as /tmp, another user's file must not choose our server. */
+function isTrusted(path: string, folder: string): boolean {
+  if (!existsSync(path)) return false;
+  const isShared = (statSync(folder).mode & 0o002) !== 0;
+  return !isShared || !process.getuid || statSync(path).uid === process.getuid();
+}
