@@ -21,6 +21,6 @@ export function serverIn(folder: string): EmbeddedServer | undefined {
   return record?.ready && isRunning(record) ? describeServer(folder, record) : undefined;
 }
 
-export function describeServer(folder: string, { pid, port, uiPort }: Omit<ServerRecord, 'inode'>): EmbeddedServer {
+export function describeServer(folder: string, { pid, port, uiPort }: ServerRecord): EmbeddedServer {
   return { address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${uiPort}`, pid, folder };
 }

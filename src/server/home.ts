@@ -14,7 +14,7 @@ export function serverFolder(cwd: string = process.cwd()): string {
   const home =
     process.env.MIDCOURSE_HOME ||
     join(nearestWith(PROJECT_MARKS, start) ?? nearestWith(['package.json'], start) ?? start, HOME_NAME);
-  return resolve(start, home, 'server');
+  return resolve(start, home, 'embedded-server');
 }
 
 /** The database holds whole conversations, so it is hidden from git and from other users. */

@@ -12,8 +12,6 @@ export interface ServerRecord extends Ports {
   pid: number;
   /** Unique to the launch and part of its command line, which tells the process from a later one with its pid. */
   mark: string;
-  /** A copy of the folder has another inode, and so does not claim the original's server. A moved one keeps it. */
-  inode: string;
   ready: boolean;
 }
 
@@ -21,21 +19,22 @@ const FILE = 'server.json';
 
 export function readRecord(folder: string): ServerRecord | undefined {
   try {
-    const record: ServerRecord = JSON.parse(readFileSync(join(folder, FILE), 'utf8'));
-    return record.inode === inodeOf(folder) ? record : undefined;
+    const { inode, ...record } = JSON.parse(readFileSync(join(folder, FILE), 'utf8'));
+    // A copy of the folder has another inode, and so does not claim the original's server. A moved one keeps it.
+    return inode === inodeOf(folder) ? record : undefined;
   } catch {
     // Absent, or cut short by a power failure: either way no server is known.
     return undefined;
   }
 }
 
-export function writeRecord(folder: string, record: Omit<ServerRecord, 'inode'>): void {
+export function writeRecord(folder: string, record: ServerRecord): void {
   const draft = join(folder, `${FILE}.new`);
   writeFileSync(draft, JSON.stringify({ ...record, inode: inodeOf(folder) }));
   renameSync(draft, join(folder, FILE));
 }
 
-export function isRunning({ pid, mark }: Pick<ServerRecord, 'pid' | 'mark'>): boolean {
+export function isRunning({ pid, mark }: ServerRecord): boolean {
   return commandLineOf(pid).includes(mark);
 }
 

@@ -13,7 +13,10 @@ export interface TargetOptions {
 
 export interface Target {
   /** Fits both `Connection.connect` and `NativeConnection.connect`. May hold credentials. */
-  connectionOptions: ClientConnectConfig['connectionOptions'] & { address: string };
+  connectionOptions: ClientConnectConfig['connectionOptions'] & {
+    address: string;
+    channelArgs?: Record<string, number>;
+  };
   namespace: string;
   embedded: boolean;
   uiUrl?: string;
@@ -59,7 +62,9 @@ export function configuredTarget(options: TargetOptions): Target | undefined {
 }
 
 export function embeddedTarget({ address, uiUrl }: EmbeddedServer): Target {
-  return { connectionOptions: { address }, namespace: DEFAULT_NAMESPACE, embedded: true, uiUrl };
+  // gRPC would send even loopback traffic to the machine's `https_proxy`.
+  const channelArgs = { 'grpc.enable_http_proxy': 0 };
+  return { connectionOptions: { address, channelArgs }, namespace: DEFAULT_NAMESPACE, embedded: true, uiUrl };
 }
 
 /** The page of a thread in the Temporal UI: one execution, or without `runId` the latest. */

@@ -1,6 +1,5 @@
 const { execFileSync } = require('node:child_process');
 const { join } = require('node:path');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { TestWorkflowEnvironment } = require('@temporalio/testing');
 
 const USER_SETTINGS = /^(TEMPORAL_|OPENAI_|ANTHROPIC_|MIDCOURSE_(?!TEMPORAL_BIN$|TEST_))|_API_KEY$/;
@@ -12,6 +11,7 @@ module.exports = async () => {
   execFileSync(process.execPath, [join(__dirname, '../../scripts/build.mjs')], { stdio: 'inherit' });
   const { findTemporalBinary } = require('../../dist/server/binary.js');
   const { DEV_SERVER_ARGS } = require('../../dist/server/dev-server-args.js');
+  const { eventually } = require('../../dist/server/eventually.js');
   const { SEARCH_ATTRIBUTES } = require('../../dist/protocol/names.js');
 
   const path = await findTemporalBinary({ log: console.error });
@@ -23,17 +23,12 @@ module.exports = async () => {
     },
   });
   globalThis.temporalServer = server;
-  await registered(server, Object.values(SEARCH_ATTRIBUTES));
+  // The server answers a moment before it has registered its search attributes.
+  const hasAttributes = async () => {
+    const { customAttributes } = await server.connection.operatorService.listSearchAttributes({ namespace: 'default' });
+    return Object.values(SEARCH_ATTRIBUTES).every((name) => name in customAttributes);
+  };
+  if (!(await eventually(hasAttributes, 30_000))) throw new Error('The test server has no search attributes');
   process.env.MIDCOURSE_TEST_ADDRESS = server.address;
   process.env.MIDCOURSE_TEMPORAL_BIN = path;
 };
-
-// The server answers a moment before it has registered its search attributes.
-async function registered(server, names) {
-  for (let attempt = 0; attempt < 600; attempt++) {
-    const { customAttributes } = await server.connection.operatorService.listSearchAttributes({ namespace: 'default' });
-    if (names.every((name) => name in customAttributes)) return;
-    await sleep(50);
-  }
-  throw new Error(`The test server did not register ${names.join(' and ')}`);
-}

@@ -1,0 +1,91 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { MidcourseError } from '../protocol/errors.js';
+import { DEV_SERVER_ARGS } from './dev-server-args.js';
+import { eventually } from './eventually.js';
+import { LOOPBACK } from './find-embedded-server.js';
+import { isRunning, type Ports, type ServerRecord, writeRecord } from './record.js';
+
+const START_TIMEOUT_MS = 60_000;
+const STOP_TIMEOUT_MS = 5_000;
+const ATTEMPTS = 5;
+
+/** The server outlives the shell that started it, and needs none of that shell's keys. */
+const INHERITED = /^(PATH|HOME|USER|TZ|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|APPDATA)$/i;
+
+export interface Launch {
+  binary: string;
+  folder: string;
+  /** Relative to `folder`: SQLite would read a `?` or `#` in a full path as part of a URL. */
+  database: string;
+  ports(): Promise<Ports>;
+}
+
+/** Resolves once the server answers. It is on record from the start, as not ready, in case the caller dies. */
+export async function launchServer(launch: Launch): Promise<ServerRecord> {
+  const logFile = join(launch.folder, 'server.log');
+  for (let attempt = 1; ; attempt++) {
+    const record = await tryLaunch(launch, logFile);
+    if (record) return record;
+    const log = readFileSync(logFile, 'utf8');
+    // Another program can take a port between our check and the server's.
+    if (attempt < ATTEMPTS && /\bbind: /.test(log)) continue;
+    const reason = log.trim().slice(0, 500) || 'it gave no reason';
+    throw new MidcourseError('server-unreachable', `The embedded server did not start: ${reason}\nSee ${logFile}`);
+  }
+}
+
+async function tryLaunch(launch: Launch, logFile: string): Promise<ServerRecord | undefined> {
+  const ports = await launch.ports();
+  const mark = `midcourse-${randomUUID()}`;
+  const log = openSync(logFile, 'w', 0o600);
+  const child = spawn(launch.binary, serverArgs(launch.database, ports, mark), {
+    cwd: launch.folder,
+    env: Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
+    stdio: ['ignore', log, log],
+    detached: true,
+    windowsHide: true,
+  });
+  closeSync(log);
+  child.unref();
+  if (child.pid === undefined) throw (await once(child, 'error'))[0];
+  const record = { ...ports, pid: child.pid, mark, ready: false };
+  writeRecord(launch.folder, record);
+
+  const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
+  // The server prints its URLs once it is set up. An answer on the port would prove less: it could be a rival's.
+  const isUp = (): boolean => /UI:\s+http/.test(readFileSync(logFile, 'utf8'));
+  if ((await eventually(() => hasExited() || isUp(), START_TIMEOUT_MS)) && !hasExited()) return record;
+  await endServer(record, 'SIGKILL');
+  return undefined;
+}
+
+function serverArgs(database: string, { port, uiPort }: Ports, mark: string): string[] {
+  return [
+    'server',
+    'start-dev',
+    `--ip=${LOOPBACK}`,
+    `--port=${port}`,
+    `--ui-port=${uiPort}`,
+    `--db-filename=${database}`,
+    '--log-level=error',
+    '--dynamic-config-value=frontend.enableServerVersionCheck=false',
+    // A file that does not exist: it carries the mark, and keeps the user's presets away.
+    `--env-file=${mark}.yaml`,
+    ...DEV_SERVER_ARGS,
+  ];
+}
+
+/** Whether there was a process to end. What the server has acknowledged is on disk, so even a kill loses nothing. */
+export async function endServer(record: ServerRecord, signal: 'SIGTERM' | 'SIGKILL'): Promise<boolean> {
+  if (!isRunning(record)) return false;
+  // The whole group, since `temporal` may be a version manager's wrapper.
+  process.kill(process.platform === 'win32' ? record.pid : -record.pid, signal);
+  if (await eventually(() => !isRunning(record), STOP_TIMEOUT_MS)) return true;
+  if (signal === 'SIGKILL') throw new Error(`The embedded server (process ${record.pid}) does not stop.`);
+  await endServer(record, 'SIGKILL');
+  return true;
+}
