@@ -105,7 +105,6 @@ services:
       MIDCOURSE_REDIS_URL: redis://valkey:6379
       MIDCOURSE_UI_URL: http://127.0.0.1:8233
       # Those without a value come from your shell or .env.
-      MIDCOURSE_MODEL:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
       ANTHROPIC_API_KEY:

@@ -73,8 +73,9 @@ describe('a project whose server three commands started at once', () => {
   test('serves the UI and workers', async () => {
     const target = await resolveOrStartTarget({ cwd });
     expect(target).toMatchObject({ embedded: true, namespace: 'default' });
-    const response = await fetch(`${target.uiUrl}/api/v1/namespaces/default/workflows/kept`);
-    expect(await response.text()).toContain('"kept"');
+    // The UI starts first, and reaches the server at its next try.
+    const readFromUi = async () => (await fetch(`${target.uiUrl}/api/v1/namespaces/default/workflows/kept`)).text();
+    expect(await eventually(async () => (await readFromUi()).includes('"kept"'), 30_000)).toBe(true);
     await (await NativeConnection.connect(target.connectionOptions)).close();
   });
 
