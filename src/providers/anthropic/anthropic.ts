@@ -1,0 +1,41 @@
+import type { Anthropic } from '@anthropic-ai/sdk';
+import type { Model } from '../../protocol/model.js';
+import type { ProviderOptions } from '../provider-options.js';
+import type { Api, Send } from '../wire/api.js';
+import { createModel } from '../wire/create-model.js';
+import type { Endpoint, SdkClient } from '../wire/endpoint.js';
+import { httpFetch } from '../wire/http-fetch.js';
+import { buildAnthropicBody } from './request.js';
+import { AnthropicReader } from './stream.js';
+
+/** By shape, so that the clients for Bedrock and Vertex fit, and so does the SDK's ESM build. */
+export interface AnthropicClient extends SdkClient {
+  messages: { create(body: never, options: never): { asResponse(): Promise<Response> } };
+}
+
+const ANTHROPIC_API: Api<AnthropicClient> = {
+  contextWindow: 200_000,
+  async connect(endpoint, ready): Promise<Send> {
+    const { messages } = (ready ?? (await createClient(endpoint))) as Anthropic;
+    return (body, options) => messages.create(body as Anthropic.MessageCreateParams, options).asResponse();
+  },
+  buildBody: buildAnthropicBody,
+  createReader: (onDelta) => new AnthropicReader(onDelta),
+};
+
+/** A model on Anthropic's Messages API, with prompt caching. */
+export function anthropic(options: ProviderOptions<AnthropicClient>): Model {
+  return createModel('anthropic', ANTHROPIC_API, options);
+}
+
+async function createClient({ baseURL, apiKey }: Endpoint): Promise<AnthropicClient> {
+  const { Anthropic } = await import('@anthropic-ai/sdk');
+  return new Anthropic({
+    // The SDK adds this itself.
+    baseURL: baseURL.replace(/\/v1\/?$/, ''),
+    // Without a key the SDK would look for credentials on disk, and send them to this address.
+    apiKey: apiKey ?? 'none',
+    defaultHeaders: apiKey ? undefined : { authorization: null, 'x-api-key': null },
+    fetch: httpFetch,
+  });
+}

@@ -1,0 +1,126 @@
+import type {
+  AssistantMessage,
+  Message,
+  ModelInput,
+  ToolCall,
+  ToolMessage,
+  UserMessage,
+} from '../../protocol/model.js';
+import type { ProviderOptions } from '../provider-options.js';
+import { describeTool } from '../wire/describe-tool.js';
+import { spanOf } from '../wire/reply-text.js';
+import { wellFormed } from '../wire/well-formed.js';
+import type { NativeBlock } from './native.js';
+
+/** The API requires a limit. Every current model allows this one. */
+const MAX_TOKENS = 32_000;
+
+type Block = Record<string, unknown>;
+
+interface Turn {
+  role: 'user' | 'assistant';
+  content: Block[];
+}
+
+export function buildAnthropicBody(input: ModelInput, { model, body = {} }: ProviderOptions<unknown>): object {
+  const { cache_control: cacheControl = { type: 'ephemeral' }, ...extra } = body;
+  const thinking = extra.thinking as { type?: string; budget_tokens?: number } | undefined;
+  const system: Block[] = input.system.trim() ? [renderText(input.system)] : [];
+  const tools: Block[] = input.tools.map((tool) => describeTool(tool, 'input_schema'));
+  const messages = renderTurns(input.messages);
+
+  // The previous request's end is marked too: the server looks only 20 blocks back, and a batch can be longer.
+  const cached = [system.length ? system : tools, messages.at(-3)?.content, messages.at(-1)?.content];
+  for (const block of cached.map((blocks) => blocks?.at(-1)))
+    if (block && cacheControl) block.cache_control = cacheControl;
+
+  return {
+    max_tokens: Math.max(MAX_TOKENS, (thinking?.budget_tokens ?? 0) + 4096),
+    ...extra,
+    ...(thinking?.type === 'enabled' && isInUnsignedTurn(input.messages) && { thinking: undefined }),
+    ...(tools.length ? { tools } : { tool_choice: undefined }),
+    model,
+    stream: true,
+    system: system.length ? system : undefined,
+    messages,
+  };
+}
+
+/** With a thinking budget, a run of tool calls must open with signed thinking, which compaction may have removed. */
+function isInUnsignedTurn(messages: Message[]): boolean {
+  const lastAnswer = messages.findLastIndex((message) => message.role === 'assistant' && !message.calls.length);
+  const opening = messages.slice(lastAnswer + 1).find((message) => message.role === 'assistant');
+  return opening !== undefined && !opening.native;
+}
+
+function renderTurns(messages: Message[]): Turn[] {
+  const turns: Turn[] = [];
+  const ids = new CallIds();
+  for (const message of messages) {
+    const role = message.role === 'assistant' ? 'assistant' : 'user';
+    const last = turns.at(-1);
+    const content = renderBlocks(message, ids);
+    if (last?.role === role) last.content.push(...content);
+    else turns.push({ role, content });
+  }
+  return turns;
+}
+
+function renderBlocks(message: Message, ids: CallIds): Block[] {
+  if (message.role === 'assistant') return renderAssistant(message, ids);
+  if (message.role === 'user') return renderContent(message);
+  const isError = message.isError || undefined;
+  // An error result may hold text only.
+  const flag = message.images?.length ? undefined : isError;
+  return [{ type: 'tool_result', tool_use_id: ids.of(message.call), content: renderContent(message), is_error: flag }];
+}
+
+function renderContent({ text, images = [] }: UserMessage | ToolMessage): Block[] {
+  return [
+    renderText(text),
+    ...images.map(({ mediaType, data }) => ({
+      type: 'image',
+      source: { type: 'base64', media_type: mediaType, data },
+    })),
+  ];
+}
+
+function renderAssistant({ text, calls, reasoning, native }: AssistantMessage, ids: CallIds): Block[] {
+  if (!Array.isArray(native)) {
+    return [...(text.trim() ? [renderText(text)] : []), ...calls.map((call) => renderCall(call, call.id))];
+  }
+  let nextCall = 0;
+  return (native as NativeBlock[]).map((block) => {
+    if (block.type === 'redacted_thinking') return { ...block };
+    if (block.type === 'text') return renderText(spanOf(text, block.span));
+    if (block.type === 'thinking') {
+      return { type: 'thinking', thinking: spanOf(reasoning, block.span), signature: block.signature };
+    }
+    const call = calls[nextCall++] as ToolCall;
+    return renderCall(call, ids.claim(call.id, block.id));
+  });
+}
+
+function renderText(text: string): Block {
+  return { type: 'text', text: wellFormed(text) };
+}
+
+function renderCall({ name, input }: ToolCall, id: string): Block {
+  return { type: 'tool_use', id, name, input: wellFormed(input) };
+}
+
+/** A signed reply goes back under the server's own ids, where those are valid and not yet taken. */
+class CallIds {
+  private readonly theirs = new Map<string, string>();
+  private readonly taken = new Set<string>();
+
+  claim(ours: string, theirs: string): string {
+    if (/^[\w-]+$/.test(theirs) && !this.taken.has(theirs)) this.theirs.set(ours, theirs);
+    this.taken.add(theirs);
+    return this.of(ours);
+  }
+
+  of(ours: string): string {
+    return this.theirs.get(ours) ?? ours;
+  }
+}

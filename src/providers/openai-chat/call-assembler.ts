@@ -1,0 +1,79 @@
+import type { Json } from '../../protocol/json.js';
+import { parseJson } from '../wire/parse-json.js';
+
+export interface CallDelta {
+  index?: number | null;
+  id?: string | null;
+  function?: { name?: string | null; arguments?: Json } | null;
+  extra_content?: Json;
+}
+
+interface Call {
+  id: string;
+  name: string;
+  arguments: string;
+  extra?: Json;
+}
+
+/** Joins fragments into calls. Servers omit, repeat and reuse both `index` and `id`, so neither alone decides. */
+export class CallAssembler {
+  readonly calls: Call[] = [];
+  private readonly byIndex = new Map<number, Call>();
+
+  add(delta: CallDelta): void {
+    const given = delta.function?.arguments ?? '';
+    const piece: Call = {
+      id: String(delta.id ?? ''),
+      name: String(delta.function?.name ?? ''),
+      arguments: typeof given === 'string' ? given : JSON.stringify(given),
+    };
+    if (!piece.id && !piece.name && !piece.arguments && !delta.extra_content) return;
+    const index = delta.index ?? undefined;
+    let call = this.candidate(piece, index);
+    if (call && !startsAnother(call, piece, index)) {
+      merge(call, piece);
+    } else {
+      call = { ...piece, name: piece.name || (call?.name ?? '') };
+      this.calls.push(call);
+    }
+    if (delta.extra_content) call.extra = delta.extra_content;
+    if (index !== undefined) this.byIndex.set(index, call);
+  }
+
+  private candidate({ id, name }: Call, index: number | undefined): Call | undefined {
+    const indexed = index === undefined ? undefined : this.byIndex.get(index);
+    if (indexed && (!id || id === indexed.id)) return indexed;
+    if (index !== undefined && !indexed) return id || name ? undefined : this.calls.at(-1);
+    return (id ? this.calls.findLast((call) => call.id === id) : undefined) ?? indexed ?? this.calls.at(-1);
+  }
+}
+
+function startsAnother(call: Call, piece: Call, index: number | undefined): boolean {
+  if (piece.name && call.name) {
+    const otherId = Boolean(piece.id && call.id && piece.id !== call.id);
+    // A name can come in fragments too, before any argument.
+    if (piece.name !== call.name) return otherId || index === undefined || call.arguments !== '';
+    if (otherId) return call.arguments ? isWhole(call.arguments) : !piece.arguments || index === undefined;
+  }
+  return opensObject(piece) && isWhole(call.arguments) && !restates(call, piece);
+}
+
+function merge(call: Call, piece: Call): void {
+  call.arguments = opensObject(piece) && restates(call, piece) ? piece.arguments : call.arguments + piece.arguments;
+  if (piece.name !== call.name) call.name += piece.name;
+  call.id ||= piece.id;
+}
+
+/** Some servers open a call with `{}` before its real arguments, and some close it by sending them all again. */
+function restates(call: Call, piece: Call): boolean {
+  if (call.arguments === '{}' && !piece.name) return true;
+  return piece.arguments === call.arguments && (!piece.name || piece.id !== '') && isWhole(call.arguments);
+}
+
+function opensObject(piece: Call): boolean {
+  return piece.arguments.trimStart().startsWith('{');
+}
+
+function isWhole(json: string): boolean {
+  return json.trimEnd().endsWith('}') && parseJson(json) !== undefined;
+}

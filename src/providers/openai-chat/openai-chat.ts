@@ -1,0 +1,26 @@
+import type { OpenAI } from 'openai';
+import type { Model } from '../../protocol/model.js';
+import type { ProviderOptions } from '../provider-options.js';
+import type { Api, Send } from '../wire/api.js';
+import { createModel } from '../wire/create-model.js';
+import { type OpenaiClient, openaiClient } from '../wire/openai-client.js';
+import { type ChatQuirk, knownQuirks, QUIRK_SIGNS } from './quirks.js';
+import { buildChatBody } from './request.js';
+import { ChatReader } from './stream.js';
+
+export const CHAT_API: Api<OpenaiClient, ChatQuirk> = {
+  contextWindow: 128_000,
+  async connect(endpoint, ready): Promise<Send> {
+    const { completions } = (await openaiClient(endpoint, ready)).chat;
+    return (body, options) => completions.create(body as OpenAI.ChatCompletionCreateParams, options).asResponse();
+  },
+  knownQuirks,
+  quirkSigns: QUIRK_SIGNS,
+  buildBody: buildChatBody,
+  createReader: (onDelta) => new ChatReader(onDelta),
+};
+
+/** A model on the Chat Completions API, of OpenAI or of any compatible server. */
+export function openaiChat(options: ProviderOptions<OpenaiClient>): Model {
+  return createModel('openai-chat', CHAT_API, options);
+}

@@ -1,0 +1,131 @@
+import type { Json, JsonObject } from '../../protocol/json.js';
+import type { ModelReply } from '../../protocol/model.js';
+import { ServerFailure } from '../failures/server-failure.js';
+import type { OnDelta, ReplyReader } from '../wire/api.js';
+import { ReplyText } from '../wire/reply-text.js';
+import { CallAssembler, type CallDelta } from './call-assembler.js';
+import { type ChatNative, detailTextField, type ReasoningDetail } from './native.js';
+import { type ChatUsage, toTokenUsage } from './usage.js';
+
+interface Chunk {
+  choices?: (Choice | null)[] | null;
+  usage?: ChatUsage | null;
+  x_groq?: { usage?: ChatUsage; error?: Json };
+}
+
+interface Choice {
+  index?: number;
+  delta?: Delta | null;
+  /** From a server that answers in one piece. */
+  message?: Delta | null;
+  finish_reason?: string | null;
+  usage?: ChatUsage | null;
+  error?: Json;
+}
+
+interface Delta {
+  content?: Content;
+  refusal?: string | null;
+  reasoning_content?: string | null;
+  reasoning?: string | null;
+  reasoning_details?: JsonObject[] | null;
+  tool_calls?: CallDelta[] | null;
+  extra_content?: Json;
+}
+
+/** Mistral sends lists of parts. */
+type Content = string | { type?: string; text?: string; thinking?: Content }[] | null;
+
+const CUT = /length|max_tokens|context_window/i;
+const REFUSED = /content_filter|safety|refusal|sensitive|recitation|prohibited|blocklist/i;
+const FAILED = /error|abort|insufficient_system_resource/i;
+
+export class ChatReader implements ReplyReader {
+  private readonly words: ReplyText;
+  private readonly assembler = new CallAssembler();
+  private readonly native: ChatNative = {};
+  private usage: ChatUsage = {};
+  private finishReason: string | undefined;
+  private refused = false;
+  complete = false;
+
+  constructor(onDelta: OnDelta) {
+    this.words = new ReplyText(onDelta);
+  }
+
+  read(chunk: Chunk): void {
+    const choice = chunk.choices?.find((candidate) => !candidate?.index);
+    const error = choice?.error ?? chunk.x_groq?.error;
+    if (error) throw new ServerFailure({ error });
+    const delta = choice?.delta ?? (this.words.text || this.assembler.calls.length ? undefined : choice?.message);
+    if (delta) this.readDelta(delta);
+    const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
+    if (usage?.prompt_tokens || usage?.completion_tokens) this.usage = usage;
+    const reason = choice?.finish_reason;
+    if (!reason) return;
+    if (FAILED.test(reason)) throw new ServerFailure(`The reply broke off with finish_reason "${reason}".`);
+    // Gateways add a plain "stop" after the real reason.
+    if (reason !== 'stop' || !this.complete) this.finishReason = reason;
+    this.complete = true;
+  }
+
+  reply(): ModelReply {
+    const { native, finishReason: rawStop = '' } = this;
+    const calls = this.assembler.calls.filter((call) => call.name || call.arguments);
+    if (calls.some((call) => call.extra)) native.callExtras = calls.map((call) => call.extra ?? null);
+    for (const detail of native.details ?? []) {
+      const position = calls.findIndex(({ id }) => id && id === detail.fields.id);
+      if (position >= 0) detail.call = position;
+    }
+    if (native.details) delete native.field;
+    return {
+      text: this.words.text,
+      reasoning: this.words.reasoning,
+      calls: calls.map((call) => ({ name: call.name, arguments: call.arguments })),
+      stop: this.refused || REFUSED.test(rawStop) ? 'refusal' : CUT.test(rawStop) ? 'length' : 'end',
+      rawStop,
+      usage: toTokenUsage(this.usage),
+      native: Object.keys(native).length ? native : undefined,
+    };
+  }
+
+  private readDelta(delta: Delta): void {
+    const before = this.words.reasoning.length;
+    for (const detail of delta.reasoning_details ?? []) this.readDetail(detail);
+    // One piece of reasoning may come in all three fields at once.
+    const field = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
+    if (delta[field] && this.words.reasoning.length === before) {
+      this.words.add('reasoning', delta[field]);
+      this.native.field = field;
+    }
+    this.readContent('text', delta.content);
+    this.words.add('text', delta.refusal);
+    this.refused ||= Boolean(delta.refusal);
+    for (const call of delta.tool_calls ?? []) if (call) this.assembler.add(call);
+    if (delta.extra_content) this.native.extra = delta.extra_content;
+  }
+
+  private readContent(type: 'text' | 'reasoning', content: Content | undefined): void {
+    if (!Array.isArray(content)) {
+      this.words.add(type, content);
+      return;
+    }
+    for (const part of content) {
+      if (part.type === 'thinking') this.readContent('reasoning', part.thinking);
+      else this.words.add(type, part.text);
+    }
+  }
+
+  private readDetail(fragment: JsonObject): void {
+    const { [detailTextField(fragment)]: piece, ...fields } = fragment;
+    this.native.details ??= [];
+    const last = this.native.details.at(-1);
+    const isOpen = last && !last.fields.data && !(last.fields.signature && piece);
+    const continues = isOpen && last.fields.type === fields.type && last.fields.index === fields.index;
+    const detail: ReasoningDetail = continues ? last : { fields: {} };
+    if (!continues) this.native.details.push(detail);
+    for (const [name, value] of Object.entries(fields)) if (value !== null && value !== '') detail.fields[name] = value;
+    const span = this.words.extend('reasoning', detail.span, piece);
+    if (span) detail.span = span;
+  }
+}

@@ -1,0 +1,142 @@
+import type { OpenAI } from 'openai';
+import type { ModelReply } from '../../protocol/model.js';
+import { ServerFailure } from '../failures/server-failure.js';
+import type { OnDelta, ReplyReader } from '../wire/api.js';
+import { ReplyText } from '../wire/reply-text.js';
+import { tokenCount } from '../wire/token-count.js';
+import type { NativeItem } from './native.js';
+import { OutputItem, type WireItem } from './output-item.js';
+
+interface Event {
+  type?: string;
+  output_index?: number;
+  item_id?: string;
+  summary_index?: number;
+  delta?: string;
+  arguments?: string;
+  item?: WireItem;
+  response?: WireResponse;
+}
+
+interface WireResponse {
+  status?: string;
+  error?: object | null;
+  incomplete_details?: { reason?: string } | null;
+  output?: WireItem[] | null;
+  usage?: Partial<OpenAI.Responses.ResponseUsage> | null;
+}
+
+export class ResponsesReader implements ReplyReader {
+  private readonly words: ReplyText;
+  private readonly items: OutputItem[] = [];
+  private readonly byKey = new Map<string, OutputItem>();
+  private response: WireResponse = {};
+  complete = false;
+
+  constructor(onDelta: OnDelta) {
+    this.words = new ReplyText(onDelta);
+  }
+
+  read(event: Event): void {
+    const { item = {}, delta = '' } = event;
+    switch (event.type) {
+      case 'response.output_item.added':
+        this.open(item.type ?? '', event).describe(item);
+        break;
+      case 'response.output_item.done':
+        this.find(item.type ?? '', event).finish(item);
+        break;
+      case 'response.refusal.delta':
+        this.find('message', event).refused = true;
+        this.find('message', event).addText(delta);
+        break;
+      case 'response.output_text.delta':
+        this.find('message', event).addText(delta);
+        break;
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning.delta':
+        this.find('reasoning', event).addText(delta);
+        break;
+      case 'response.reasoning_summary_text.delta':
+        this.find('reasoning', event).addSummary(event.summary_index ?? 0, delta);
+        break;
+      case 'response.function_call_arguments.delta':
+        this.find('function_call', event).arguments += delta;
+        break;
+      case 'response.function_call_arguments.done':
+        this.find('function_call', event).finish({ arguments: event.arguments });
+        break;
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+        this.end({ status: event.type.slice('response.'.length), ...event.response });
+    }
+  }
+
+  reply(): ModelReply {
+    const { status, incomplete_details: details, usage } = this.response;
+    const rawStop = details?.reason ?? status;
+    const refused = rawStop === 'content_filter' || this.items.some((item) => item.refused);
+    return {
+      text: this.words.text,
+      reasoning: this.words.reasoning,
+      calls: this.items
+        .filter((item) => item.type === 'function_call')
+        .map((item) => ({ name: item.wire.name ?? '', arguments: item.arguments || (item.wire.arguments ?? '') })),
+      stop: refused ? 'refusal' : status === 'incomplete' ? 'length' : 'end',
+      rawStop,
+      usage: {
+        inputTokens: tokenCount(usage?.input_tokens),
+        outputTokens: tokenCount(usage?.output_tokens),
+        cachedTokens: tokenCount(usage?.input_tokens_details?.cached_tokens),
+        reasoningTokens: tokenCount(usage?.output_tokens_details?.reasoning_tokens),
+      },
+      native: this.native(),
+    };
+  }
+
+  private native(): NativeItem[] | undefined {
+    const reasoning = this.items.filter((item) => item.type === 'reasoning');
+    // An item's id is refused without the reasoning that came before it.
+    const withIds = reasoning.length > 0 && reasoning.every((item) => item.wire.encrypted_content);
+    const items = this.items.flatMap((item) => item.toNative(withIds) ?? []);
+    // And reasoning is refused without an item after it.
+    while (items.at(-1)?.type === 'reasoning') items.pop();
+    return items.some((item) => item.type === 'reasoning' || 'phase' in item) ? items : undefined;
+  }
+
+  private end(response: WireResponse): void {
+    if (response.error || response.status === 'failed' || response.status === 'cancelled') {
+      throw new ServerFailure(response.error ?? `The response ended as ${response.status}.`);
+    }
+    const unmatched = [...this.items];
+    for (const item of response.output ?? []) {
+      // Gateways change ids between events, so the fallback is the order within a type.
+      const byId = unmatched.findIndex(({ type, wire }) => type === item.type && wire.id === item.id);
+      const position = byId >= 0 ? byId : unmatched.findIndex(({ type }) => type === item.type);
+      const streamed = position >= 0 ? unmatched.splice(position, 1)[0] : undefined;
+      (streamed ?? this.open(item.type ?? '', {})).finish(item);
+    }
+    this.response = response;
+    this.complete = true;
+  }
+
+  private open(type: string, event: Event): OutputItem {
+    const item = new OutputItem(type, this.words);
+    this.items.push(item);
+    this.byKey.set(keyOf(type, event), item);
+    return item;
+  }
+
+  private find(type: string, event: Event): OutputItem {
+    const known = this.byKey.get(keyOf(type, event));
+    const isAnonymous = (event.output_index ?? event.item_id ?? event.item?.id) === undefined;
+    return (
+      known ?? (isAnonymous ? this.items.findLast((item) => item.type === type) : undefined) ?? this.open(type, event)
+    );
+  }
+}
+
+function keyOf(type: string, event: Event): string {
+  return `${type} ${event.output_index ?? event.item_id ?? event.item?.id}`;
+}

@@ -1,0 +1,76 @@
+import type { Model, ModelReply, ModelRequest } from '../../protocol/model.js';
+import { ServerFailure } from '../failures/server-failure.js';
+import { toModelError } from '../failures/to-model-error.js';
+import type { ProviderOptions } from '../provider-options.js';
+import type { VendorName } from '../vendors.js';
+import type { Api, Send } from './api.js';
+import { type Endpoint, resolveEndpoint, type SdkClient } from './endpoint.js';
+import { exchange } from './exchange.js';
+
+/** Reasoning models can think for minutes without sending a byte. */
+const STALL_TIMEOUT_MS = 10 * 60_000;
+
+export function createModel<Client extends SdkClient, Quirk extends string>(
+  provider: VendorName,
+  api: Api<Client, Quirk>,
+  options: ProviderOptions<Client>,
+): Model {
+  checkOptions(provider, options);
+  const id = `${provider}/${options.model}`;
+  const stallTimeoutMs = options.stallTimeoutMs ?? STALL_TIMEOUT_MS;
+  let server: { endpoint: Endpoint; send: Promise<Send>; quirks: Set<Quirk> } | undefined;
+
+  function connect(): NonNullable<typeof server> {
+    const endpoint = resolveEndpoint(provider, options);
+    const quirks = new Set(api.knownQuirks?.(endpoint.vendor, options.model));
+    return { endpoint, quirks, send: api.connect(endpoint, options.client) };
+  }
+
+  async function generate(request: ModelRequest): Promise<ModelReply> {
+    request.signal.throwIfAborted();
+    server ??= connect();
+    const { endpoint, quirks } = server;
+    const send = await server.send;
+    const applied = new Set(quirks);
+    const body = api.buildBody(request, options, applied);
+    const reader = api.createReader(request.onDelta);
+    try {
+      await exchange({ send, body, headers: options.headers, reader, signal: request.signal, stallTimeoutMs });
+      return tidy(reader.reply());
+    } catch (error) {
+      request.signal.throwIfAborted();
+      const refusal = error instanceof ServerFailure ? error.message : '';
+      const shown = api.quirkSigns?.find(([quirk, sign]) => !applied.has(quirk) && sign.test(refusal));
+      if (!shown) throw toModelError(error, { id, endpoint, options, request });
+      // Not a retry: the request is a different one, and each quirk is learned once.
+      quirks.add(shown[0]);
+      return generate(request);
+    }
+  }
+
+  return { id, contextWindow: options.contextWindow ?? api.contextWindow, price: options.price, generate };
+}
+
+function checkOptions(provider: string, options: ProviderOptions<SdkClient>): void {
+  if (typeof options?.model !== 'string' || !options.model.trim()) {
+    throw new TypeError(`The ${provider} provider needs a model name, as in { model: 'some-model' }.`);
+  }
+  for (const name of ['contextWindow', 'stallTimeoutMs'] as const) {
+    const value = options[name];
+    if (value !== undefined && !(typeof value === 'number' && value > 0)) {
+      throw new TypeError(`${name} of ${provider}/${options.model} must be a positive number.`);
+    }
+  }
+  if (options.client && (options.baseURL || options.apiKey)) {
+    throw new TypeError(`Set baseURL and apiKey of ${provider}/${options.model} on its client, not beside it.`);
+  }
+}
+
+function tidy(reply: ModelReply): ModelReply {
+  if (!reply.reasoning) delete reply.reasoning;
+  if (!reply.native) delete reply.native;
+  // In a reply that was cut, no arguments means that they never came; otherwise, that the tool takes none.
+  if (reply.stop === 'end')
+    for (const call of reply.calls) call.arguments = call.arguments.trim() ? call.arguments : '{}';
+  return reply;
+}

@@ -1,0 +1,88 @@
+import { demand, demandOnly, halves, parseArguments, readContent } from './rules.js';
+import type { Dialect } from './types.js';
+
+const ORDER = 'invalid_request_message_order';
+const FIELDS: Record<string, string[]> = {
+  system: ['role', 'content'],
+  user: ['role', 'content'],
+  tool: ['role', 'content', 'tool_call_id'],
+  assistant: ['role', 'content', 'tool_calls', 'reasoning_content', 'reasoning', 'reasoning_details', 'extra_content'],
+};
+
+export const chat: Dialect = {
+  system: (body) => (body.messages[0]?.role === 'system' ? body.messages[0].content : ''),
+  tools: (body) => body.tools?.map((tool: any) => tool.function.name) ?? [],
+  units: (body) => body.messages.filter((message: any) => message.role !== 'system'),
+  messages: (body) =>
+    chat.units(body).map(({ role, content, tool_calls, tool_call_id }: any) => ({
+      role,
+      ...readContent(content),
+      ...(tool_call_id && { call: tool_call_id }),
+      ...(tool_calls && {
+        calls: tool_calls.map((call: any) => ({
+          id: call.id,
+          name: call.function.name,
+          input: parseArguments(call.function.arguments),
+        })),
+      }),
+    })),
+
+  check(body, { refuseUserAfterTool }) {
+    demand(body.tools?.length !== 0, "Invalid 'tools': empty array.");
+    demand(body.tools || !body.tool_choice, "'tool_choice' is only allowed when 'tools' are specified.");
+    for (const [index, message] of body.messages.entries()) {
+      const { role, content, tool_calls: calls } = message;
+      const where = `messages.${index}`;
+      demand(FIELDS[role] && (role !== 'system' || index === 0), `${where}: unexpected role '${role}'`);
+      demandOnly(message, FIELDS[role], where);
+      demand(calls?.length !== 0, `Invalid '${where}.tool_calls': empty array.`);
+      demand(typeof content !== 'string' || /\S/.test(content), `${where}: content must contain non-whitespace text`);
+      demand(
+        role === 'user' || !readContent(content).images,
+        "Image URLs are only allowed for messages with role 'user'.",
+      );
+      if (!refuseUserAfterTool) continue;
+      const followsTool = body.messages[index - 1]?.role === 'tool';
+      demand(role !== 'user' || !followsTool, "Unexpected role 'user' after role 'tool'", ORDER);
+      for (const { id } of calls ?? []) {
+        demand(/^[a-zA-Z0-9]{9}$/.test(id), `Tool call id was ${id} but must be a-z, A-Z, 0-9, with a length of 9.`);
+      }
+    }
+  },
+
+  errorBody: ({ message, code }) =>
+    code === ORDER
+      ? { object: 'error', message, type: ORDER, param: null, code: '3230' }
+      : { error: { message, type: 'invalid_request_error', param: null, code: code ?? null } },
+
+  stream({ text, reasoning, calls, stop, usage, serial }, body) {
+    const head = { id: `chatcmpl-${serial}`, object: 'chat.completion.chunk', created: 0, model: body.model };
+    const chunk = (delta: object, finish_reason: string | null = null) => ({
+      ...head,
+      choices: [{ index: 0, delta, finish_reason }],
+    });
+    const totals = {
+      prompt_tokens: usage.input,
+      completion_tokens: usage.output,
+      total_tokens: usage.input + usage.output,
+      prompt_tokens_details: { cached_tokens: usage.cached },
+      completion_tokens_details: { reasoning_tokens: usage.reasoning },
+    };
+    return [
+      [
+        chunk({ role: 'assistant', content: '' }),
+        ...halves(reasoning).map((piece) => chunk({ reasoning_content: piece })),
+        ...halves(text).map((piece) => chunk({ content: piece })),
+      ],
+      calls.flatMap(({ id, name, arguments: json }, index) => [
+        chunk({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' } }] }),
+        ...halves(json).map((piece) => chunk({ tool_calls: [{ index, function: { arguments: piece } }] })),
+      ]),
+      [
+        chunk({}, stop === 'refusal' ? 'content_filter' : (stop ?? (calls.length ? 'tool_calls' : 'stop'))),
+        ...(body.stream_options?.include_usage ? [{ ...head, choices: [], usage: totals }] : []),
+        'data: [DONE]\n\n',
+      ],
+    ];
+  },
+};
