@@ -1,0 +1,63 @@
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
+import { MidcourseError, messageOf } from '../../protocol/errors.js';
+import type { ToolSource } from '../../protocol/tool.js';
+import { isObject } from './is-object.js';
+import { mcp } from './mcp.js';
+import { labelOf, type McpConfig, type McpOptions } from './mcp-config.js';
+
+/** The servers of a `.mcp.json` file, each with the same `options`. Only pass a file that you trust: it names programs. */
+export function mcpFromFile(path: string, options: McpOptions = {}): Required<ToolSource>[] {
+  try {
+    return Object.entries(readServers(path))
+      .filter(([, entry]) => !(isObject(entry) && entry.disabled === true))
+      .map(([name, entry]) => mcp({ ...options, ...configOf(name, entry, dirname(path)) }));
+  } catch (error) {
+    throw new MidcourseError('invalid-config', `${path}: ${messageOf(error)}`);
+  }
+}
+
+function readServers(path: string): Record<string, unknown> {
+  const text = new TextDecoder().decode(readFileSync(path));
+  const errors: ParseError[] = [];
+  // Unlike JSON.parse, this gives a position without quoting the text, which may hold a key.
+  const file: unknown = parse(text, errors, { allowTrailingComma: true });
+  if (errors[0]) {
+    const line = text.slice(0, errors[0].offset).split('\n').length;
+    throw new Error(`not valid UTF-8 JSON at line ${line} (${printParseErrorCode(errors[0].error)}).`);
+  }
+  if (!isObject(file) || !isObject(file.mcpServers)) throw new Error('expected an object named "mcpServers".');
+  return file.mcpServers;
+}
+
+/** `mcp` checks the fields. Those that only other programs know are left out. */
+function configOf(name: string, entry: unknown, folder: string): McpConfig {
+  const refuse = (problem: string): never => {
+    throw new Error(`${labelOf({ name })}: ${problem}`);
+  };
+  const expand = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(expand);
+    if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, expand(item)]));
+    if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+    if (typeof value !== 'string') return value ?? undefined;
+    return value.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, variable: string, fallback?: string) => {
+      const found = process.env[variable];
+      return found || (fallback ?? found ?? refuse(`the environment variable ${variable} is not set.`));
+    });
+  };
+  if (!isObject(entry)) return refuse('expected an object.');
+  const type = entry.type ?? (entry.url && !entry.command ? 'http' : 'stdio');
+  if (type === 'http' || type === 'streamable-http') {
+    return { name, url: expand(entry.url), headers: expand(entry.headers) } as McpConfig;
+  }
+  if (type !== 'stdio') refuse(`the type ${JSON.stringify(type)} is not supported; use "stdio" or "http".`);
+  const cwd = expand(entry.cwd) ?? '.';
+  return {
+    name,
+    command: expand(entry.command),
+    args: expand(entry.args),
+    env: expand(entry.env),
+    cwd: typeof cwd === 'string' ? resolve(folder, cwd) : cwd,
+  } as McpConfig;
+}

@@ -1,0 +1,55 @@
+const NOTE_BYTES = 200;
+
+/** Lines of output that stay within a result's size, with room for a closing note. */
+export class Page {
+  readonly #lines: string[] = [];
+  readonly #maxLines: number;
+  #room: number;
+
+  constructor(maxBytes: number, maxLines: number) {
+    this.#room = roomIn(maxBytes);
+    this.#maxLines = maxLines;
+  }
+
+  get length(): number {
+    return this.#lines.length;
+  }
+
+  /** False if the line does not fit. */
+  add(line: string): boolean {
+    const bytes = jsonBytes(line);
+    if (bytes > this.#room || this.length >= this.#maxLines) return false;
+    this.#lines.push(line);
+    this.#room -= bytes;
+    return true;
+  }
+
+  /** Returns how many characters fitted. */
+  addStartOf(line: string): number {
+    const start = clip(line, this.#room, 'start');
+    this.#lines.push(start);
+    return start.length;
+  }
+
+  text(note?: string): string {
+    return [...this.#lines, ...(note ? [`[${note}]`] : [])].join('\n');
+  }
+}
+
+export function roomIn(maxBytes: number): number {
+  return Math.max(maxBytes - NOTE_BYTES, NOTE_BYTES);
+}
+
+/** The start or the end of `text`, in whole characters and at most `bytes` of JSON. */
+export function clip(text: string, bytes: number, side: 'start' | 'end'): string {
+  let kept = text;
+  for (let size = jsonBytes(kept); size > bytes; size = jsonBytes(kept)) {
+    const length = Math.floor((kept.length * bytes) / size);
+    kept = side === 'start' ? kept.slice(0, length) : kept.slice(kept.length - length);
+  }
+  return kept.replace(/^\p{Surrogate}|\p{Surrogate}$/gu, '');
+}
+
+function jsonBytes(text: string): number {
+  return Buffer.byteLength(JSON.stringify(text));
+}

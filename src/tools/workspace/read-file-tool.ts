@@ -1,0 +1,64 @@
+import type { FileHandle } from 'node:fs/promises';
+import { z } from 'zod';
+import { LIMITS } from '../../protocol/limits.js';
+import { type Tool, type ToolContext, withImages } from '../../protocol/tool.js';
+import { imageType } from './image-type.js';
+import { openFile } from './open-file.js';
+import { Page } from './page.js';
+import { readLines } from './read-lines.js';
+import { Workspace } from './workspace.js';
+
+// Base64 adds a third, and the rest of the result needs a little room.
+const MAX_IMAGE_KB = Math.floor((LIMITS.batchImageBytes / 1024) * 0.74);
+
+const input = z.object({
+  path: z.string().min(1),
+  offset: z.int().min(1).optional().describe('The first line to show. Default: 1.'),
+  limit: z.int().min(1).optional().describe('The most lines to show. Default: 2000.'),
+  column: z.int().min(1).optional().describe('Where to start within the first line, if that is very long.'),
+});
+
+type Input = z.infer<typeof input>;
+
+export function readFileTool(root: string): Tool<Input> {
+  return {
+    name: 'read_file',
+    description:
+      'Read a text file of the workspace, or look at a PNG, JPEG, GIF or WebP image. ' +
+      'Each line is shown after its number and a tab, which are not part of the file.',
+    input,
+    execute: async (request, context) => {
+      const { path, name } = await (await Workspace.open(root)).locateExisting(request.path);
+      return openFile(path, name, async (file, size) => {
+        const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(8192), position: 0 });
+        const start = buffer.subarray(0, bytesRead);
+        const mediaType = imageType(start);
+        if (mediaType) {
+          const kb = Math.ceil(size / 1024);
+          if (kb > MAX_IMAGE_KB) throw new Error(`${name} has ${kb} KB; an image can have ${MAX_IMAGE_KB} KB.`);
+          return withImages(`${name} (${mediaType})`, [{ mediaType, data: await file.readFile('base64') }]);
+        }
+        if (start.includes(0)) throw new Error(`${name} is binary or UTF-16 (${size} bytes), not UTF-8 text.`);
+        return readPage(file, request, context);
+      });
+    },
+  };
+}
+
+async function readPage(file: FileHandle, request: Input, { maxBytes, signal }: ToolContext): Promise<string> {
+  const { offset = 1, limit = 2000, column = 1 } = request;
+  const page = new Page(maxBytes, limit);
+  const lines = readLines(file, { offset, column, maxLength: maxBytes, signal });
+  for (let number = offset; ; number++) {
+    const line = await lines.next();
+    if (line.done) {
+      if (page.length > 0) return page.text();
+      return page.text(line.value === 0 ? 'The file is empty.' : `The file ends at line ${line.value}.`);
+    }
+    const label = `${number}\t`;
+    if (page.add(label + line.value)) continue;
+    if (page.length > 0) return page.text(`There is more: continue with offset ${number}.`);
+    const shown = page.addStartOf(label + line.value) - label.length;
+    return page.text(`The line goes on: continue with offset ${number} and column ${column + shown}.`);
+  }
+}

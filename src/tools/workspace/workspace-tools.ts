@@ -1,0 +1,35 @@
+import { resolve } from 'node:path';
+import { defineTool } from '../../agents/define-tool.js';
+import type { Tool } from '../../protocol/tool.js';
+import { editFileTool } from './edit-file-tool.js';
+import { listFilesTool } from './list-files-tool.js';
+import { readFileTool } from './read-file-tool.js';
+import { searchFilesTool } from './search-files-tool.js';
+import { shellTool } from './shell-tool.js';
+import { writeFileTool } from './write-file-tool.js';
+
+export interface WorkspaceOptions {
+  /** Defaults to the working folder. It needs to exist only on the machine that runs the tools. */
+  root?: string;
+  /** Adds `write_file` and `edit_file`. */
+  write?: boolean;
+  /** Adds `shell`, which is no sandbox: a command can do whatever the worker's user can. */
+  shell?: boolean;
+  /** Lets writes and commands run without approval. */
+  unattended?: boolean;
+  taskQueue?: string;
+}
+
+/** Tools that list, read and search one folder, and on request change it and run commands there. */
+export function workspaceTools(options: WorkspaceOptions = {}): Tool[] {
+  const root = resolve(options.root ?? '.');
+  const reading: Tool[] = [listFilesTool(root), readFileTool(root), searchFilesTool(root)];
+  const changing: Tool[] = [
+    ...(options.write ? [writeFileTool(root), editFileTool(root)] : []),
+    ...(options.shell ? [shellTool(root)] : []),
+  ];
+  return [
+    ...reading.map((tool) => ({ ...tool, idempotent: true })),
+    ...changing.map((tool) => ({ ...tool, needsApproval: options.unattended !== true })),
+  ].map((tool) => defineTool({ ...tool, taskQueue: options.taskQueue }));
+}

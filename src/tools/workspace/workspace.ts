@@ -1,0 +1,91 @@
+import type { Stats } from 'node:fs';
+import { lstat, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { IgnoreRules } from './ignore-rules.js';
+import { isPrivateName } from './is-private-name.js';
+import { unlessMissing } from './open-file.js';
+
+export interface Place {
+  /** Absolute, with no link in it. */
+  path: string;
+  /** The path as the model wrote it, quoted for messages. */
+  name: string;
+  stats: Stats | undefined;
+}
+
+/** One tool call's view of the folder. Every path that a model names passes through `locate`. */
+export class Workspace {
+  readonly root: string;
+  readonly #rootAsGiven: string;
+  readonly #rules: IgnoreRules;
+
+  private constructor(rootAsGiven: string, root: string, rules: IgnoreRules) {
+    this.root = root;
+    this.#rootAsGiven = rootAsGiven;
+    this.#rules = rules;
+  }
+
+  static async open(root: string): Promise<Workspace> {
+    const real = await realFolder(root);
+    return new Workspace(root, real, await IgnoreRules.around(real));
+  }
+
+  /** Throws unless both the path and what it leads to are inside and not hidden. It need not exist. */
+  async locate(given: string): Promise<Place> {
+    const name = JSON.stringify(given);
+    const absolute = resolve(this.root, given);
+    const written = stepsTo(this.root, absolute) ?? stepsTo(this.#rootAsGiven, absolute);
+    if (!written) throw new Error(`${name} is outside the workspace.`);
+    const path = await followLinks(join(this.root, ...written), name);
+    const real = stepsTo(this.root, path);
+    if (!real) throw new Error(`${name} leads outside the workspace through a link.`);
+    const stats = await stat(path).catch(unlessMissing);
+    const isFolder = stats?.isDirectory() ?? false;
+    if ((await this.#hides(written, isFolder)) || (await this.#hides(real, isFolder))) {
+      throw new Error(`${name} is ignored by git or may hold secrets, so the file tools do not touch it.`);
+    }
+    return { path, name, stats };
+  }
+
+  async locateExisting(given: string): Promise<Place & { stats: Stats }> {
+    const { stats, ...place } = await this.locate(given);
+    if (!stats) throw new Error(`${place.name} does not exist.`);
+    return { ...place, stats };
+  }
+
+  async hiddenIn(folder: string, names?: string[]): Promise<(name: string, isFolder: boolean) => boolean> {
+    const ignored = await this.#rules.inFolder(folder, names);
+    return (name, isFolder) => isPrivateName(name) || ignored(name, isFolder);
+  }
+
+  async #hides(steps: string[], isFolder: boolean): Promise<boolean> {
+    let folder = this.root;
+    for (const [index, step] of steps.entries()) {
+      const hidden = await this.hiddenIn(folder);
+      if (hidden(step, isFolder || index < steps.length - 1)) return true;
+      folder = join(folder, step);
+    }
+    return false;
+  }
+}
+
+export async function realFolder(root: string): Promise<string> {
+  const stats = await stat(root).catch(unlessMissing);
+  if (!stats?.isDirectory()) throw new Error(`The workspace ${root} is not a folder on this worker's machine.`);
+  return realpath(root);
+}
+
+function stepsTo(root: string, path: string): string[] | undefined {
+  const way = relative(root, path);
+  const steps = way === '' ? [] : way.split(sep);
+  return steps[0] === '..' || isAbsolute(way) ? undefined : steps;
+}
+
+/** Like `realpath`, for a path whose end may not exist yet. */
+async function followLinks(path: string, name: string): Promise<string> {
+  const real = await realpath(path).catch(unlessMissing);
+  if (real) return real;
+  // Writing to a dangling link would create its target, wherever that is.
+  if (await lstat(path).catch(unlessMissing)) throw new Error(`${name} leads through a broken link.`);
+  return join(await followLinks(dirname(path), name), basename(path));
+}
