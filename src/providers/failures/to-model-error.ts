@@ -7,7 +7,7 @@ import { ServerFailure } from './server-failure.js';
 
 const LONGEST_QUOTE = 800;
 const UNREACHABLE =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT|EPROTO|HPE_INVALID_CONSTANT)$|CERT|^ERR_(SSL_WRONG|TLS)|^UNABLE_TO_/;
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT|EPROTO|HPE_INVALID_CONSTANT)$|_CERT|CERT_|^ERR_(SSL_WRONG|TLS)|^UNABLE_TO_/;
 
 interface Context {
   id: string;
@@ -34,7 +34,10 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
     return new ModelError(kind, remedy ? `${said.replace(/\.?$/, '.')} ${remedy}` : said, error);
   }
   const causes = causesOf(error);
-  const code = causes.map((cause) => String(cause.code)).find((candidate) => UNREACHABLE.test(candidate));
+  // An SDK's copy of an error from another realm, as under jest, has its code only in its message.
+  const code = causes
+    .flatMap((cause) => `${cause.code} ${cause.message}`.split(/\W+/))
+    .find((word) => UNREACHABLE.test(word));
   if (!code) return new ModelError('transient', `${subject} failed: ${quote(String(causes.at(-1)?.message ?? error))}`);
   const remedy = /CERT|TLS|UNABLE/.test(code)
     ? 'Check the base URL, or trust its certificate with NODE_EXTRA_CA_CERTS.'

@@ -40,6 +40,10 @@ export class CallAssembler {
     if (index !== undefined) this.byIndex.set(index, call);
   }
 
+  endsWithWholeCall(): boolean {
+    return isWhole(this.calls.at(-1)?.arguments ?? '');
+  }
+
   private candidate({ id, name }: Call, index: number | undefined): Call | undefined {
     const indexed = index === undefined ? undefined : this.byIndex.get(index);
     if (indexed && (!id || id === indexed.id)) return indexed;
@@ -53,21 +57,23 @@ function startsAnother(call: Call, piece: Call, index: number | undefined): bool
     const otherId = Boolean(piece.id && call.id && piece.id !== call.id);
     // A name can come in fragments too, before any argument.
     if (piece.name !== call.name) return otherId || index === undefined || call.arguments !== '';
-    if (otherId) return call.arguments ? isWhole(call.arguments) : !piece.arguments || index === undefined;
+    if (otherId) return call.arguments ? isWhole(call.arguments) : !piece.arguments || isWhole(piece.arguments);
   }
   return opensObject(piece) && isWhole(call.arguments) && !restates(call, piece);
 }
 
 function merge(call: Call, piece: Call): void {
-  call.arguments = opensObject(piece) && restates(call, piece) ? piece.arguments : call.arguments + piece.arguments;
+  if (!opensObject(piece) || !restates(call, piece)) call.arguments += piece.arguments;
+  else if (call.arguments === '{}') call.arguments = piece.arguments;
   if (piece.name !== call.name) call.name += piece.name;
   call.id ||= piece.id;
 }
 
-/** Some servers open a call with `{}` before its real arguments, and some close it by sending them all again. */
+/** Some servers send `{}` before or after a call's real arguments, and some close it by sending them all again. */
 function restates(call: Call, piece: Call): boolean {
-  if (call.arguments === '{}' && !piece.name) return true;
-  return piece.arguments === call.arguments && (!piece.name || piece.id !== '') && isWhole(call.arguments);
+  const isPlaceholder = !piece.name && [call.arguments, piece.arguments].includes('{}');
+  const isRepeat = piece.arguments === call.arguments && (!piece.name || piece.id !== '');
+  return (isPlaceholder || isRepeat) && isWhole(call.arguments);
 }
 
 function opensObject(piece: Call): boolean {

@@ -47,6 +47,7 @@ export class ChatReader implements ReplyReader {
   private usage: ChatUsage = {};
   private finishReason: string | undefined;
   private refused = false;
+  private endsWithUsage = false;
   complete = false;
 
   constructor(onDelta: OnDelta) {
@@ -60,13 +61,19 @@ export class ChatReader implements ReplyReader {
     const delta = choice?.delta ?? (this.words.text || this.assembler.calls.length ? undefined : choice?.message);
     if (delta) this.readDelta(delta);
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
+    this.endsWithUsage = Boolean(usage?.completion_tokens) && !delta?.content;
     if (usage?.prompt_tokens || usage?.completion_tokens) this.usage = usage;
     const reason = choice?.finish_reason;
     if (!reason) return;
     if (FAILED.test(reason)) throw new ServerFailure(`The reply broke off with finish_reason "${reason}".`);
     // Gateways add a plain "stop" after the real reason.
-    if (reason !== 'stop' || !this.complete) this.finishReason = reason;
-    this.complete = true;
+    if (reason !== 'stop' || !this.finishReason) this.finishReason = reason;
+  }
+
+  /** Some gateways put a finish reason on every chunk, some on none, and some add `[DONE]` to a stream that was cut. */
+  end(marked: boolean): void {
+    this.complete ||=
+      Boolean(this.finishReason) || (marked && (this.endsWithUsage || this.assembler.endsWithWholeCall()));
   }
 
   reply(): ModelReply {

@@ -22,6 +22,7 @@ export class OutputItem {
 
   constructor(
     readonly type: string,
+    readonly index: number | undefined,
     private readonly words: ReplyText,
   ) {}
 

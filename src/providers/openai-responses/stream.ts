@@ -29,7 +29,6 @@ interface WireResponse {
 export class ResponsesReader implements ReplyReader {
   private readonly words: ReplyText;
   private readonly items: OutputItem[] = [];
-  private readonly byKey = new Map<string, OutputItem>();
   private response: WireResponse = {};
   complete = false;
 
@@ -69,7 +68,7 @@ export class ResponsesReader implements ReplyReader {
       case 'response.completed':
       case 'response.incomplete':
       case 'response.failed':
-        this.end({ status: event.type.slice('response.'.length), ...event.response });
+        this.finish({ status: event.type.slice('response.'.length), ...event.response });
     }
   }
 
@@ -105,7 +104,7 @@ export class ResponsesReader implements ReplyReader {
     return items.some((item) => item.type === 'reasoning' || 'phase' in item) ? items : undefined;
   }
 
-  private end(response: WireResponse): void {
+  private finish(response: WireResponse): void {
     if (response.error || response.status === 'failed' || response.status === 'cancelled') {
       throw new ServerFailure(response.error ?? `The response ended as ${response.status}.`);
     }
@@ -122,21 +121,17 @@ export class ResponsesReader implements ReplyReader {
   }
 
   private open(type: string, event: Event): OutputItem {
-    const item = new OutputItem(type, this.words);
+    const item = new OutputItem(type, event.output_index, this.words);
+    item.describe({ id: event.item_id ?? event.item?.id });
     this.items.push(item);
-    this.byKey.set(keyOf(type, event), item);
     return item;
   }
 
+  /** By index where both sides have one, else by id, else the latest of its type. */
   private find(type: string, event: Event): OutputItem {
-    const known = this.byKey.get(keyOf(type, event));
-    const isAnonymous = (event.output_index ?? event.item_id ?? event.item?.id) === undefined;
-    return (
-      known ?? (isAnonymous ? this.items.findLast((item) => item.type === type) : undefined) ?? this.open(type, event)
-    );
+    const { output_index: index, item_id: id = event.item?.id } = event;
+    const isMeant = ({ index: its, wire }: OutputItem): boolean =>
+      index !== undefined && its !== undefined ? index === its : !id || !wire.id || id === wire.id;
+    return this.items.findLast((item) => item.type === type && isMeant(item)) ?? this.open(type, event);
   }
-}
-
-function keyOf(type: string, event: Event): string {
-  return `${type} ${event.output_index ?? event.item_id ?? event.item?.id}`;
 }

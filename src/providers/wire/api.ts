@@ -29,7 +29,9 @@ export interface SendOptions {
 export interface ReplyReader {
   /** Throws a `ServerFailure` for an event that reports one. */
   read(event: object): void;
-  /** Whether the server has said that the reply is whole. */
+  /** Called at `[DONE]`, and at the clean end of a response without it, by an API that has no last event of its own. */
+  end?(marked: boolean): void;
+  /** Whether the reply is whole, and nothing more of it can come. */
   readonly complete: boolean;
   reply(): ModelReply;
 }

@@ -3,7 +3,7 @@ import { ServerFailure } from '../failures/server-failure.js';
 import type { ReplyReader, Send } from './api.js';
 import { readEvents } from './read-events.js';
 
-/** After the reply is whole, its usage and the end of the response, which frees the connection, get this long. */
+/** How long a whole reply waits for the end of its response, which frees the connection for the next request. */
 const CLOSING_MS = 2000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 

@@ -20,7 +20,9 @@ export async function httpFetch(url: string | URL | Request, init: RequestInit =
     request.on('timeout', () => {
       if (request.socket?.connecting) request.destroy(Object.assign(new Error('no answer'), { code: 'EHOSTUNREACH' }));
     });
-    request.on('response', resolve).on('error', reject).end(init.body);
+    request.on('response', resolve).on('error', reject);
+    // Given a string, Node passes over it once to measure it and again to encode it.
+    request.end(typeof init.body === 'string' ? Buffer.from(init.body) : init.body);
   });
   return new Response(ReadableStream.from(response), {
     status: response.statusCode,

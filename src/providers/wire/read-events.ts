@@ -12,6 +12,7 @@ export async function readEvents(response: Response, reader: ReplyReader, onByte
     onEvent({ event, data }): void {
       plainBody = undefined;
       if (event === 'error') throw new ServerFailure(data);
+      if (data.startsWith('[DONE]')) reader.end?.(true);
       if (event === 'ping' || !data.trim() || data.startsWith('[DONE]')) return;
       const parsed = parseJson(data);
       if (parsed === undefined) throw new ModelError('transient', 'sent an event that is not JSON.');
@@ -32,11 +33,12 @@ export async function readEvents(response: Response, reader: ReplyReader, onByte
   // The last event may lack its blank line.
   parser.feed('\n\n');
 
-  if (!plainBody?.trim()) return;
-  const parsed = parseJson(plainBody);
+  const parsed = parseJson(plainBody ?? '');
   deliver(parsed, reader);
+  reader.end?.(false);
+  if (reader.complete || !plainBody?.trim()) return;
   const type = response.headers.get('content-type') ?? 'no content type';
-  if (reader.complete || (parsed === undefined && type.includes('event-stream'))) return;
+  if (parsed === undefined && type.includes('event-stream')) return;
   throw new ModelError('not-found', `answered with ${type}, not with a stream of this API. Check the base URL.`);
 }
 

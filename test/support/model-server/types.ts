@@ -42,7 +42,7 @@ export interface Answer {
 export type Reply =
   | Answer
   | { status: number; body?: unknown; headers?: Record<string, string> }
-  /** An object is sent as one event, a string as it is, and a promise is waited for. Nothing is added. */
+  /** An object is sent as one event and a string as it is. An iterator that throws resets the connection. Nothing is added. */
   | { events: Iterable<object | string> | AsyncIterable<object | string> };
 
 export interface ServerOptions {
