@@ -62,6 +62,12 @@ describe('over stdio', () => {
     await expect(call('reply', { content: [], isError: true })).rejects.toThrow('gave no reason');
   });
 
+  test('an oversized answer fails that call alone', async () => {
+    const { call } = odd();
+    await expect(call('reply', { flood: 11 * 1024 * 1024 })).rejects.toThrow('exceeded maximum size');
+    expect(await call('a_b')).toBe('a_b');
+  });
+
   test('the server hears of a cancellation', async () => {
     const { call, calls } = odd();
     const abort = new AbortController();
@@ -91,8 +97,8 @@ describe('over stdio', () => {
     await expect(odd({ cwd: join(cwd, 'gone') }).source.tools()).rejects.toThrow('gone is not a folder');
   });
 
-  test('close ends even a stubborn server, and its tools start no other', async () => {
-    const { source } = odd({ args: [ODD, '--stubborn'] });
+  test('close ends even a stubborn server behind a launcher, and its tools start no other', async () => {
+    const { source } = odd({ command: 'sh', args: ['-c', '"$@"; exit', 'sh', process.execPath, ODD, '--stubborn'] });
     const call = callerOf(await source.tools());
     const pid = Number(await call('odd__pid'));
     await source.close();
@@ -102,9 +108,10 @@ describe('over stdio', () => {
 });
 
 describe('over HTTP', () => {
-  async function serve(onCall) {
+  async function serve(onCall, onResume?) {
     const seen: string[] = [];
     const server = createServer(async (request, response) => {
+      if (onResume && request.headers['last-event-id']) return onResume(response);
       if (request.method !== 'POST') return response.writeHead(405).end();
       const { id, method, params } = (await json(request)) as any;
       const answer = (result) =>
@@ -115,7 +122,7 @@ describe('over HTTP', () => {
       seen.push(method);
       if (method === 'initialize') return answer({ ...params, serverInfo: params.clientInfo });
       if (method === 'tools/list') return answer({ tools: [{ name: 'go' }] });
-      onCall({ request, response, answer });
+      onCall({ request, response, answer, id });
     }).listen(0, '127.0.0.1');
     await once(server, 'listening');
     cleanups.push(() => server.close().closeAllConnections());
@@ -145,6 +152,19 @@ describe('over HTTP', () => {
   ])('after %s the call fails and is not repeated', async (_, onCall) => {
     const { call, count } = await serve(onCall);
     await expect(call('go')).rejects.toThrow('may or may not have taken effect');
+    expect(count('tools/call')).toBe(1);
+  });
+
+  test('a stream that the server can resume is resumed, and the call not repeated', async () => {
+    const reply = { jsonrpc: '2.0', id: 0, result: { content: [{ type: 'text', text: 'done' }] } };
+    const { call, count } = await serve(
+      ({ response, id }) => {
+        reply.id = id;
+        stream(response).end('id: 1\nretry: 700\ndata:\n\n');
+      },
+      (response) => stream(response).end(`id: 2\ndata: ${JSON.stringify(reply)}\n\n`),
+    );
+    expect(await call('go')).toBe('done');
     expect(count('tools/call')).toBe(1);
   });
 

@@ -149,3 +149,9 @@ test('a FIFO hangs nothing, even as .gitignore', async () => {
   await expectRefused(root, 'pipe', /not a regular file|neither a file nor a folder/);
   expect(await toolsIn(root)('search_files', { pattern: 't' })).toBe('a:1:text');
 });
+
+test('a .gitignore pattern that could backtrack hangs nothing', async () => {
+  const name = 'a'.repeat(200);
+  const root = folderWith({ [name]: 'text', '.gitignore': `${'*a'.repeat(20)}*b\n[z-a]\n[\n(` });
+  expect(await toolsIn(root)('list_files')).toBe(`.gitignore\n${name}`);
+});

@@ -1,6 +1,4 @@
-import { statSync } from 'node:fs';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import {
   type Progress,
@@ -12,56 +10,37 @@ import { messageOf } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
 import type { ToolContext } from '../../protocol/tool.js';
 import type { HttpServer, StdioServer } from './mcp-config.js';
+import { ProcessTransport } from './process-transport.js';
 import { type CallWatch, currentCall, watchedFetch } from './watched-fetch.js';
 
 const MAX_PAGES = 1000;
 const GOODBYE_MS = 1000;
-const LOG_LENGTH = 16_384;
 // The longest that a timer can wait. Timeouts reach a call through its signal.
 const NO_TIMEOUT = 2 ** 31 - 1;
 
 /** One session with a server: one subprocess, or one HTTP session. */
 export class Connection {
   readonly #client = new Client({ name: 'midcourse', version: require('../../../package.json').version });
-  readonly #server: StdioServer | HttpServer;
-  readonly #transport: StdioClientTransport | StreamableHTTPClientTransport;
+  readonly #transport: ProcessTransport | StreamableHTTPClientTransport;
   readonly #calls = new Set<Promise<unknown>>();
-  #closing: Promise<void> | undefined;
-  /** The end of what the subprocess wrote to standard error, and of the transport's own complaints. */
-  log = '';
 
   constructor(server: StdioServer | HttpServer, on: { listChanged(): void; closed(): void }) {
-    this.#server = server;
     this.#client.onclose = on.closed;
     this.#client.setNotificationHandler(ToolListChangedNotificationSchema, on.listChanged);
-    if ('url' in server) {
-      const requestInit = { headers: server.headers };
-      this.#transport = new StreamableHTTPClientTransport(new URL(server.url), { requestInit, fetch: watchedFetch });
-      return;
-    }
-    const { command, args, cwd } = server;
-    const env = Object.fromEntries(Object.entries(server.env ?? {}).filter(([, value]) => value !== undefined));
-    const record = (text: unknown): void => {
-      this.log = `${this.log}${text}`.slice(-LOG_LENGTH);
-    };
-    this.#transport = new StdioClientTransport({
-      command,
-      args,
-      cwd,
-      env: env as Record<string, string>,
-      stderr: 'pipe',
-    });
-    this.#transport.stderr?.on('data', record);
-    this.#transport.onerror = (error) => record(`${error.message}\n`);
-    // After a failed handshake the SDK starts to close by itself, and a second close would not wait for the process.
-    const close = this.#transport.close.bind(this.#transport);
-    this.#transport.close = () => (this.#closing ??= close());
+    this.#transport =
+      'url' in server
+        ? new StreamableHTTPClientTransport(new URL(server.url), {
+            requestInit: { headers: server.headers },
+            fetch: watchedFetch,
+          })
+        : new ProcessTransport(server);
+  }
+
+  get log(): string {
+    return this.#transport instanceof ProcessTransport ? this.#transport.log : '';
   }
 
   async open(): Promise<void> {
-    const cwd = 'cwd' in this.#server ? this.#server.cwd : undefined;
-    // Spawning would blame the command.
-    if (cwd && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${cwd} is not a folder`);
     await this.#client.connect(this.#transport);
   }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { isCredential } from './is-credential.js';
+import { signalGroup } from './signal-group.js';
 
 // GIT_CONFIG_COUNT goes with its keys, or git would refuse to start.
 const WITHHELD = /^(TEMPORAL_|MIDCOURSE_|OPENAI_|ANTHROPIC_|GIT_CONFIG_(COUNT|VALUE_|PARAMETERS))/i;
@@ -41,13 +42,6 @@ export async function runCommand(
   const output = (child.stdout as Readable).setEncoding('utf8').on('data', onOutput);
   const outputEnds = (ms: number): Promise<void> =>
     finished(output, { signal: AbortSignal.timeout(ms) }).catch(() => undefined);
-  const signalGroup = (signal: NodeJS.Signals): void => {
-    try {
-      process.kill(-(child.pid as number), signal);
-    } catch {
-      // Nobody is left in it.
-    }
-  };
   try {
     const [code, signal] = await once(child, 'exit', { signal: stop });
     await outputEnds(LAST_OUTPUT_MS);
@@ -56,9 +50,9 @@ export async function runCommand(
     if (!stop.aborted) throw error;
     return undefined;
   } finally {
-    signalGroup('SIGTERM');
+    signalGroup(child, 'SIGTERM');
     await outputEnds(KILL_AFTER_MS);
-    signalGroup('SIGKILL');
+    signalGroup(child, 'SIGKILL');
     for (const pipe of child.stdio) pipe?.destroy();
   }
 }

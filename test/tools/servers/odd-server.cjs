@@ -25,6 +25,7 @@ server.setRequestHandler(ListToolsRequestSchema, ({ params }) => {
 server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
   appendFileSync('calls', `${params.name}\n`);
   if (params.name === 'die') process.exit(1);
+  if (params.arguments.flood) return { content: [{ type: 'text', text: 'x'.repeat(params.arguments.flood) }] };
   if (params.name === 'reply') return params.arguments;
   if (params.name === 'grow') {
     tools.unshift({ name: 'grown' });
@@ -38,4 +39,5 @@ server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sen
   }
   return { content: [{ type: 'text', text: params.name === 'pid' ? String(process.pid) : params.name }] };
 });
+console.log('A banner, which is no message');
 server.connect(new StdioServerTransport());

@@ -1,0 +1,100 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
+import { finished } from 'node:stream/promises';
+import { getDefaultEnvironment } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import spawn from 'cross-spawn';
+import { messageOf } from '../../protocol/errors.js';
+import { signalGroup } from '../workspace/signal-group.js';
+import type { StdioServer } from './mcp-config.js';
+
+const GRACE_MS = 1000;
+const LOG_LENGTH = 16_384;
+
+/**
+ * Stdio to a server in a process group of its own. The SDK's transport signals only its direct child,
+ * so a server behind `npx` survives it and keeps the worker from exiting.
+ */
+export class ProcessTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** The end of the server's standard error. */
+  log = '';
+  readonly #server: StdioServer;
+  readonly #buffer = new ReadBuffer();
+  #child: ChildProcessWithoutNullStreams | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(server: StdioServer) {
+    this.#server = server;
+  }
+
+  async start(): Promise<void> {
+    const { command, args, cwd, env } = this.#server;
+    // Spawning would blame the command.
+    if (cwd && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${cwd} is not a folder`);
+    const child = spawn(command, args ?? [], {
+      cwd,
+      env: { ...getDefaultEnvironment(), ...env },
+      detached: process.platform !== 'win32',
+      windowsHide: true,
+    }) as ChildProcessWithoutNullStreams;
+    this.#child = child;
+    child.on('exit', () => this.close());
+    child.on('error', (error) => this.#fail(error));
+    child.stdin.on('error', () => this.close());
+    child.stdout.on('data', (chunk) => this.#receive(chunk));
+    child.stderr.setEncoding('utf8').on('data', (text) => this.#record(text));
+    await once(child, 'spawn');
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#child?.stdin.write(serializeMessage(message));
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#end().then(() => this.onclose?.());
+    return this.#closing;
+  }
+
+  async #end(): Promise<void> {
+    const child = this.#child;
+    if (!child) return;
+    child.stdin.end();
+    for (const next of ['SIGTERM', 'SIGKILL'] as const) {
+      const signal = AbortSignal.timeout(GRACE_MS);
+      await Promise.allSettled([child.stdout, child.stderr].map((pipe) => finished(pipe, { signal })));
+      signalGroup(child, next);
+    }
+    for (const pipe of child.stdio) pipe?.destroy();
+  }
+
+  #receive(chunk: Buffer): void {
+    try {
+      this.#buffer.append(chunk);
+    } catch (error) {
+      this.#fail(error);
+    }
+    for (;;) {
+      try {
+        const message = this.#buffer.readMessage();
+        if (!message) return;
+        this.onmessage?.(message);
+      } catch {
+        // Many servers print banners and logs among their messages.
+      }
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.#record(`${messageOf(error)}\n`);
+    void this.close();
+  }
+
+  #record(text: string): void {
+    this.log = (this.log + text).slice(-LOG_LENGTH);
+  }
+}
