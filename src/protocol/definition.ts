@@ -34,7 +34,6 @@ export interface ToolDefinition extends ToolSchema {
   timeoutMs: number;
   idempotent?: boolean;
   inline?: boolean;
-  trusted?: boolean;
   mayNeedApproval?: boolean;
   approvalTimeoutMs?: number;
   taskQueue?: string;

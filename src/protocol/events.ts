@@ -81,7 +81,7 @@ export interface ModelFinished extends Position, Omit<ReplyEntry, 'type'> {
 export interface Route {
   model: string;
   delivery: Delivery;
-  /** Goes up each time the provider refuses its own signed data. */
+  /** Goes up each time the provider refuses its own signed data, or an image. */
   generation: number;
   /** Prompts and calls whose images the provider has refused. */
   hiddenImages?: string[];
@@ -111,6 +111,7 @@ export interface Compacted extends Position {
   droppedSteers: string[];
   /** False if the model gave no summary. */
   summarized: boolean;
+  usage: Usage;
 }
 
 export type ControlFact =

@@ -11,12 +11,13 @@ export const LIMITS = {
   /** How many of the latest ids a thread recognises when they are sent again. */
   rememberedIds: 10_000,
   /** The JSON that a caller attaches to a thread. */
-  contextBytes: 32 * KB,
+  contextBytes: 8 * KB,
   /** An agent's instructions and tool schemas. */
   definitionBytes: 256 * KB,
   replyTextBytes: 256 * KB,
   replyBytes: 768 * KB,
   callsPerBatch: 500,
+  toolConcurrency: 64,
   resultBytes: 64 * KB,
   batchTextBytes: 512 * KB,
   batchImageBytes: 1024 * KB,
@@ -38,6 +39,9 @@ export const DEFAULTS = {
   maxSteps: 1000,
   toolConcurrency: 16,
   toolTimeoutMs: 30 * 60_000,
+  inlineToolTimeoutMs: 10_000,
+  /** How long a stopping worker lets running calls finish. */
+  shutdownGraceMs: 30_000,
   /** How long passing provider faults are retried. */
   retryForMs: 12 * 3_600_000,
 } as const;

@@ -27,6 +27,8 @@ export interface PromptInput extends MessageInput {
 export interface InterruptInput extends Partial<MessageInput> {
   /** Leaves any other turn alone. */
   turn?: number;
+  /** Also closes the thread, without running its queued prompts. */
+  close?: boolean;
 }
 
 /** Each signal's argument. Where it has `text`, a plain string stands for `{ text }`; otherwise for its id or call. */

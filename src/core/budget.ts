@@ -1,0 +1,51 @@
+import type { ResultBudget } from '../protocol/activities.js';
+import type { Definition } from '../protocol/definition.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Parent } from '../protocol/workflow.js';
+import type { Ending, ThreadState, Turn } from './state.js';
+import { BYTES_PER_TOKEN } from './transcript.js';
+import { totalTokens } from './usage.js';
+
+const NAMES = ['maxSteps', 'maxTokens', 'maxCostUsd', 'maxDurationMs'] as const;
+type BudgetName = (typeof NAMES)[number];
+
+function limitOf({ definition, parent }: ThreadState, name: BudgetName): number {
+  const inherited = name === 'maxTokens' || name === 'maxCostUsd' ? parent?.budget[name] : undefined;
+  return Math.min(definition?.limits[name] ?? Infinity, inherited ?? Infinity);
+}
+
+/** Infinite where no limit is set. */
+export function remaining(state: ThreadState, turn: Turn, name: BudgetName, now: number): number {
+  const from = turn.budgetFrom;
+  const spent = {
+    maxSteps: turn.steps - from.steps,
+    maxTokens: totalTokens(turn.usage) - totalTokens(from.usage),
+    maxCostUsd: turn.usage.costUsd - from.usage.costUsd,
+    maxDurationMs: now - from.time,
+  };
+  return limitOf(state, name) - spent[name];
+}
+
+export function limitReached(state: ThreadState, turn: Turn, now: number): Ending | undefined {
+  const name = NAMES.find((budget) => remaining(state, turn, budget, now) <= 0);
+  return name && { status: 'limit', reason: `The turn reached its limit: ${name} is ${limitOf(state, name)}.` };
+}
+
+/** Children that run side by side share what is left. */
+export function childAllowance(state: ThreadState, turn: Turn, siblings: number): Parent {
+  const share = (name: BudgetName): number | undefined => {
+    const left = remaining(state, turn, name, 0);
+    return Number.isFinite(left) ? left / siblings : undefined;
+  };
+  const budget = { maxTokens: share('maxTokens'), maxCostUsd: share('maxCostUsd') };
+  return { depth: (state.parent?.depth ?? 0) + 1, budget };
+}
+
+/** Split beforehand, so that no batch outgrows a payload, or about a third of the model's window. */
+export function resultBudget({ contextWindow }: Definition, calls: number): ResultBudget {
+  const batchBytes = Math.min(LIMITS.batchTextBytes, (contextWindow * BYTES_PER_TOKEN) / 3);
+  return {
+    textBytes: Math.floor(Math.max(400, Math.min(LIMITS.resultBytes, batchBytes / calls))),
+    imageBytes: Math.floor(LIMITS.batchImageBytes / calls),
+  };
+}

@@ -1,0 +1,113 @@
+import type { Definition } from '../protocol/definition.js';
+import type { Route } from '../protocol/events.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { TurnStatus, Usage } from '../protocol/result.js';
+import type { PromptInput } from '../protocol/signals.js';
+import type { Entry } from '../protocol/transcript.js';
+import type { Parent, PendingSteer, TurnInput } from '../protocol/workflow.js';
+import { NO_USAGE } from './usage.js';
+
+/** All that one execution hands to the next. It is stored: a change to its shape needs a new FORMAT_VERSION. */
+export interface ThreadState {
+  agent?: string;
+  keepOpen: boolean;
+  context?: JsonObject;
+  parent?: Parent;
+  definition?: Definition;
+  route?: Route;
+  transcript: Transcript;
+  /** The latest turn, running or ended. */
+  turn?: Turn;
+  steers: QueuedSteer[];
+  prompts: QueuedPrompt[];
+  /** Counts steers and prompts, which gives the two queues one order. */
+  arrivals: number;
+  seenIds: string;
+  paused: boolean;
+  usage: Usage;
+}
+
+export interface Transcript {
+  entries: Entry[];
+  compactions: number;
+  bytes: number;
+  /** The provider's last count, plus an estimate for what was added since. */
+  tokens: number;
+}
+
+export interface QueuedSteer extends PendingSteer {
+  arrival: number;
+  /** Its sender has been told that it missed a turn. */
+  kept?: boolean;
+}
+
+export interface QueuedPrompt extends PromptInput {
+  id: string;
+  arrival: number;
+  /** It goes on counting against the inbox's limit, so that missed steers cannot grow the queue without end. */
+  wasSteer?: boolean;
+}
+
+export interface Turn {
+  number: number;
+  /** Replies received. */
+  steps: number;
+  text: string;
+  usage: Usage;
+  /** What this turn had spent when its budget began, and when that was. A resumed turn gets a new budget. */
+  budgetFrom: { steps: number; usage: Usage; time: number };
+  /** The definition has been loaded for this turn. */
+  pinned: boolean;
+  repairs: number;
+  /** The calls of the current batch that have begun and have no result, by call id. */
+  calls: Record<string, CallState>;
+  /** Set as soon as it is known how the turn will end. Its batch may still have to be settled. */
+  ending?: Ending;
+  ended?: boolean;
+}
+
+export interface Ending {
+  status: TurnStatus;
+  reason?: string;
+  /** The reason in words that may be stored outside a payload, where no codec reaches. */
+  headline?: string;
+  output?: Json;
+}
+
+export type CallState =
+  | { state: 'running' }
+  | { state: 'child'; threadId: string }
+  | { state: 'sleep'; until: number }
+  | { state: 'question'; answer?: string }
+  | { state: 'approval'; until?: number; decision?: Decision };
+
+export interface Decision {
+  approved: boolean;
+  input?: JsonObject;
+  reason?: string;
+}
+
+export function newState({ agent, keepOpen = false, context, parent }: TurnInput): ThreadState {
+  return {
+    agent,
+    keepOpen,
+    context,
+    parent,
+    transcript: { entries: [], compactions: 0, bytes: 0, tokens: 0 },
+    steers: [],
+    prompts: [],
+    arrivals: 0,
+    seenIds: '',
+    paused: false,
+    usage: NO_USAGE,
+  };
+}
+
+export function newTurn(number: number, time: number): Turn {
+  const budgetFrom = { steps: 0, usage: NO_USAGE, time };
+  return { number, steps: 0, text: '', usage: NO_USAGE, budgetFrom, pinned: false, repairs: 0, calls: {} };
+}
+
+export function runningTurn({ turn }: ThreadState): Turn | undefined {
+  return turn?.ended ? undefined : turn;
+}

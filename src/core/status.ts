@@ -1,0 +1,57 @@
+import type { PlannedCall } from '../protocol/transcript.js';
+import type { OpenCall, PendingSteer, Phase, Status } from '../protocol/workflow.js';
+import { type CallState, runningTurn, type ThreadState } from './state.js';
+import type { Thread } from './thread.js';
+import { openCalls } from './transcript.js';
+
+/** What the workflow is doing between batches, which the state does not tell. */
+export type Activity = 'model' | 'compacting' | undefined;
+
+export function pendingSteersOf({ state, closed }: Thread): PendingSteer[] {
+  return closed ? [] : state.steers.map(({ arrival: _arrival, kept: _kept, ...steer }) => steer);
+}
+
+export function phaseOf({ state, closed }: Thread, activity: Activity): Phase {
+  const turn = runningTurn(state);
+  if (closed) return 'closed';
+  if (!turn) return 'idle';
+  if (activity) return activity;
+  const begun = Object.values(turn.calls);
+  if (begun.length > 0) return begun.some(awaitsPerson) ? 'waiting' : 'tools';
+  return state.paused ? 'paused' : 'starting';
+}
+
+export function statusOf(thread: Thread, activity: Activity): Status {
+  const { state } = thread;
+  return {
+    phase: phaseOf(thread, activity),
+    turn: state.turn?.number ?? 0,
+    step: (state.turn?.steps ?? 0) + (activity === 'model' ? 1 : 0),
+    agent: state.agent,
+    keepOpen: state.keepOpen,
+    paused: state.paused,
+    model: state.route?.model,
+    pendingSteers: thread.closed ? 0 : state.steers.length,
+    queuedPrompts: state.prompts.length,
+    calls: openCalls(state.transcript.entries).map((call) => describeCall(state, call)),
+    usage: state.usage,
+    compactions: state.transcript.compactions,
+  };
+}
+
+function awaitsPerson(call: CallState): boolean {
+  return (call.state === 'approval' && !call.decision) || (call.state === 'question' && !call.answer);
+}
+
+function describeCall({ turn }: ThreadState, { id, name, input }: PlannedCall): OpenCall {
+  const begun = turn?.calls[id];
+  if (!begun || (begun.state === 'approval' && begun.decision)) return { call: id, tool: name, state: 'queued' };
+  return {
+    call: id,
+    tool: name,
+    state: begun.state,
+    input: awaitsPerson(begun) ? input : undefined,
+    until: 'until' in begun && begun.until ? new Date(begun.until).toISOString() : undefined,
+    threadId: begun.state === 'child' ? begun.threadId : undefined,
+  };
+}

@@ -1,0 +1,39 @@
+const encoder = new TextEncoder();
+
+/** The size of a value as Temporal stores it. */
+export function jsonBytes(value: unknown): number {
+  return encoder.encode(JSON.stringify(value)).length;
+}
+
+export function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
+  return items.reduce((sum, item) => sum + measure(item), 0);
+}
+
+/** One line of at most `length` characters. */
+export function preview(text: string, length = 120): string {
+  const line = text
+    .slice(0, length * 4)
+    .replace(/\s+/g, ' ')
+    .trim();
+  return (line.length > length || text.length > length * 4 ? `${line.slice(0, length - 1)}…` : line).toWellFormed();
+}
+
+/** Fits text into `maxBytes` of JSON by replacing its middle with a note, which can end in `advice`. */
+export function clip(text: string, maxBytes: number, advice = ''): string {
+  if (text.length <= maxBytes && jsonBytes(text) <= maxBytes) return text;
+  const note = (kept: number): string => `\n[${text.length - kept} of ${text.length} characters cut here.${advice}]\n`;
+  const room = maxBytes - jsonBytes(note(0));
+  let kept = Math.max(0, Math.min(room, text.length - 1));
+  for (;;) {
+    const tailLength = Math.floor(kept / 4);
+    const head = text.slice(0, kept - tailLength).toWellFormed();
+    const tail = text.slice(text.length - tailLength).toWellFormed();
+    const bytes = jsonBytes(head + tail);
+    if (bytes <= room || kept === 0) return head + note(kept) + tail;
+    kept = Math.max(0, Math.floor((kept * room) / bytes) - 1);
+  }
+}
+
+export function kilobytes(bytes: number): string {
+  return `${Math.ceil(bytes / 1024)} KB`;
+}

@@ -1,0 +1,59 @@
+import type { ModelFinished } from '../protocol/events.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { TurnResult } from '../protocol/result.js';
+import { settleMissed } from './inbox.js';
+import type { Ending, ThreadState, Turn } from './state.js';
+import { absorb, record, type Thread } from './thread.js';
+import { lastReply } from './transcript.js';
+import { NO_USAGE } from './usage.js';
+
+/** Whether the next request follows a batch of this turn, once no call is open. */
+export function isAtBoundary({ transcript }: ThreadState, turn: Turn): boolean {
+  // Only a batch or a repair keeps a turn going, and a compaction may have removed the batch.
+  const last = transcript.entries.at(-1);
+  return turn.steps > 0 && last?.type !== 'notice' && lastReply(transcript.entries)?.calls.length !== 0;
+}
+
+export function acceptReply(thread: Thread, turn: Turn, reply: ModelFinished): void {
+  absorb(thread, reply);
+  turn.steps += 1;
+  turn.text = reply.text;
+  if (reply.calls.length > 0) return;
+  if (reply.stop === 'end' && reply.outputProblem && turn.repairs < LIMITS.outputRepairs) {
+    turn.repairs += 1;
+    const text = `Your answer does not match the required JSON Schema: ${reply.outputProblem}\nAnswer again, with the JSON alone.`;
+    return record(thread, { type: 'output.invalid', turn: turn.number, step: turn.steps, text });
+  }
+  // A whole answer stands, even if an interrupt raced it.
+  turn.ending = endingOf(reply);
+}
+
+function endingOf({ stop, outputProblem, output }: ModelFinished): Ending {
+  if (stop === 'refusal') return { status: 'refused', reason: 'The model refused.' };
+  if (stop === 'length') return { status: 'truncated', reason: 'The reply was cut at its length limit.' };
+  if (!outputProblem) return { status: 'completed', output };
+  const headline = 'The answer does not match the output schema';
+  return { status: 'failed', headline, reason: `${headline}: ${outputProblem}` };
+}
+
+export function endTurn(thread: Thread, turn: Turn): void {
+  turn.ended = true;
+  settleMissed(thread, `turn ${turn.number} ended before another boundary`);
+  record(thread, { type: 'turn.finished', turn: turn.number, result: resultOf(thread.state) });
+}
+
+/** The latest turn's result. */
+export function resultOf(state: ThreadState): TurnResult {
+  const { turn } = state;
+  const { status = 'completed', reason, output } = turn?.ending ?? {};
+  return {
+    status,
+    text: turn?.text ?? '',
+    steps: turn?.steps ?? 0,
+    // A parent pays for all its child's turns.
+    usage: state.parent ? state.usage : (turn?.usage ?? NO_USAGE),
+    undelivered: state.steers.map(({ id, text }) => ({ id, text })),
+    output,
+    reason,
+  };
+}

@@ -1,0 +1,12 @@
+// The part of the protocol that users see, from both `midcourse` and `midcourse/client`.
+export type * from './definition.js';
+export { type ErrorCode, isMidcourseError, MidcourseError } from './errors.js';
+export type * from './events.js';
+export type * from './json.js';
+export { DEFAULTS, LIMITS } from './limits.js';
+export type * from './model.js';
+export type * from './result.js';
+export type * from './signals.js';
+export type { Schema, Tool, ToolContext, ToolSource } from './tool.js';
+export type * from './transcript.js';
+export type { OpenCall, PendingSteer, Phase, Status, TranscriptPage, TurnInput } from './workflow.js';

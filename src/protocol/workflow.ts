@@ -1,0 +1,91 @@
+import type { Budget } from './definition.js';
+import type { Fact } from './events.js';
+import type { JsonObject } from './json.js';
+import type { Usage } from './result.js';
+import type { IfMissed, PromptInput, Sender } from './signals.js';
+import type { Entry, Position } from './transcript.js';
+
+/** The argument of `agentTurn`. */
+export interface TurnInput {
+  /** May be left out where the workers have a single agent. */
+  agent?: string;
+  prompt?: string | PromptInput;
+  /** Without this the thread is a job, which closes once its turn has ended and no prompt is queued. */
+  keepOpen?: boolean;
+  /** JSON that the agent's tools and instructions can read. */
+  context?: JsonObject;
+  /** Set for a child agent: how deep it is, and what is left of its parent's budget. */
+  parent?: Parent;
+}
+
+export interface Parent {
+  depth: number;
+  budget: Pick<Budget, 'maxTokens' | 'maxCostUsd'>;
+}
+
+/** The first argument of an execution that goes on from carried state, which is its second. */
+export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepOpen' | 'prompt'> {
+  version: number;
+  /** The last events of the previous execution, among them its turn's result. */
+  events?: Fact[];
+  /** Set by `resume` and `fork`. */
+  reopened?: boolean;
+  /** The closed execution that `resume` went on from. */
+  resumes?: string;
+}
+
+export interface PendingSteer extends Sender {
+  id: string;
+  text: string;
+  /** ISO 8601. */
+  receivedAt: string;
+  ifMissed?: IfMissed;
+  turn?: number;
+}
+
+/** `waiting` is for a person: an approval or an answer. */
+export type Phase = 'idle' | 'starting' | 'model' | 'tools' | 'waiting' | 'compacting' | 'paused' | 'closed';
+
+export interface Status extends Position {
+  phase: Phase;
+  agent?: string;
+  keepOpen: boolean;
+  paused: boolean;
+  /** The id of the model that answered last. */
+  model?: string;
+  pendingSteers: number;
+  queuedPrompts: number;
+  /** The calls of the current batch that have no result yet. */
+  calls: OpenCall[];
+  /** Of the whole thread. */
+  usage: Usage;
+  compactions: number;
+}
+
+export interface OpenCall {
+  call: string;
+  tool: string;
+  state: 'queued' | 'running' | 'approval' | 'question' | 'sleep' | 'child';
+  /** For a call that awaits an approval or an answer. */
+  input?: JsonObject;
+  /** ISO 8601: when a sleep ends, or an approval times out. */
+  until?: string;
+  /** A child agent's own address. */
+  threadId?: string;
+}
+
+export interface TranscriptQuery {
+  /** The index of the first entry wanted. */
+  from?: number;
+  /** Names the entries before `from`. If they are not the thread's, the page starts at 0. */
+  mark?: string;
+}
+
+export interface TranscriptPage {
+  entries: Entry[];
+  from: number;
+  /** Of the whole working transcript. */
+  length: number;
+  /** When this changes between two pages, read again from the start. */
+  compactions: number;
+}
