@@ -1,0 +1,100 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  continueAsNew,
+  uuid4,
+} from '@temporalio/workflow';
+import { type Carried, continuationOf, pack, unpack } from '../core/carry.js';
+import { settleMissed } from '../core/inbox.js';
+import { closeThread, reopen } from '../core/lifecycle.js';
+import { parseTurnInput } from '../core/parse-input.js';
+import { startNextTurn } from '../core/prompts.js';
+import { type Ending, newState, runningTurn } from '../core/state.js';
+import { resultOf } from '../core/turn.js';
+import { messageOf } from '../protocol/errors.js';
+import type { TurnResult } from '../protocol/result.js';
+import type { Continuation, TurnInput } from '../protocol/workflow.js';
+import { keepPublishing, publish } from './display.js';
+import { deliver, setHandlers } from './handlers.js';
+import { takeJournal } from './journal.js';
+import { abortRequestsOnFlood, compact, loadAgent } from './model-steps.js';
+import { type Run, shouldRollOver } from './run.js';
+import { runTurn } from './turn-loop.js';
+
+/** With the largest carried state, this still fits a payload. */
+const JOURNAL_BYTES = 128 * 1024;
+
+/** One execution of a thread: it waits for a prompt, runs that turn, and then continues as new or closes. */
+export function agentTurn(input: TurnInput): Promise<TurnResult>;
+export function agentTurn(input: TurnInput | Continuation, carried?: Carried): Promise<TurnResult> {
+  const cancellation = CancellationScope.current();
+  // Cancelling the workflow is an interrupt that also closes the thread, so nothing else may be cut short by it.
+  return CancellationScope.nonCancellable(async () => {
+    const { run, refusal } = open(input, carried);
+    setHandlers(run);
+    cancellation.cancelRequested.catch(() => deliver(run, 'interrupt', { close: true }));
+    void keepPublishing(run);
+    void abortRequestsOnFlood(run);
+
+    for (;;) {
+      await awaitTurn(run);
+      const turn = runningTurn(run.state);
+      if (turn) await runTurn(run, turn);
+      // Signals arrive only while the workflow waits. None can slip in between these checks and the closing command.
+      if (isDone(run)) return close(run, cancellation.consideredCancelled, refusal);
+      const next = pack(run.state) ?? ((await compact(run, 'nothing')) ? pack(run.state) : undefined);
+      if (next && !run.abandoned) {
+        return continueAsNew({ ...continuationOf(run.state), events: takeJournal(run, JOURNAL_BYTES) }, next);
+      }
+      run.tooLargeToCarry = true;
+    }
+  });
+}
+
+function open(input: TurnInput | Continuation, carried: Carried | undefined): { run: Run; refusal?: Ending } {
+  const fresh = { journal: [], inFlight: new Set<CancellationScope>(), now: Date.now, newId: uuid4 };
+  let start: TurnInput;
+  try {
+    start = parseTurnInput(input);
+  } catch (error) {
+    // Signals may have come with the start, so the thread opens all the same, to return them.
+    const reason = `The workflow's input is not valid: ${messageOf(error)}.`;
+    return {
+      run: { ...fresh, state: newState({}), abandoned: true },
+      refusal: { status: 'failed', headline: reason, reason },
+    };
+  }
+  const run = { ...fresh, state: carried ? unpack(input as Continuation, carried) : newState(start) };
+  if (carried && (input as Continuation).reopened) reopen(run, { withPrompt: start.prompt !== undefined });
+  if (start.prompt) deliver(run, 'prompt', start.prompt);
+  startNextTurn(run);
+  return { run };
+}
+
+function isDone({ state, abandoned }: Run): boolean {
+  return !runningTurn(state) && (abandoned || (!state.keepOpen && state.prompts.length === 0));
+}
+
+async function awaitTurn(run: Run): Promise<void> {
+  const hasWork = (): boolean => Boolean(runningTurn(run.state)) || isDone(run) || shouldRollOver(run);
+  startNextTurn(run);
+  if (!hasWork() && !run.state.definition) {
+    // The agent's `ifMissed` decides what becomes of a steer that arrives before any prompt.
+    await loadAgent(run);
+    if (!runningTurn(run.state)) settleMissed(run, 'no turn is running');
+    startNextTurn(run);
+  }
+  if (!hasWork()) await condition(hasWork);
+}
+
+function close(run: Run, cancelled: boolean, refusal: Ending | undefined): TurnResult {
+  const { status, headline, reason } = refusal ?? run.state.turn?.ending ?? { status: 'completed' };
+  const result = { ...resultOf(run.state), status, reason };
+  closeThread(run, cancelled ? 'cancelled' : status === 'failed' ? 'failed' : 'finished');
+  publish(run);
+  if (cancelled) throw new CancelledFailure('The thread was cancelled');
+  if (status === 'failed') throw ApplicationFailure.nonRetryable(headline, 'TurnFailed', result);
+  return result;
+}

@@ -1,0 +1,67 @@
+import { resultBudget } from '../core/budget.js';
+import type { Turn } from '../core/state.js';
+import { lastReply, openCalls } from '../core/transcript.js';
+import type { ResultBudget } from '../protocol/activities.js';
+import type { Definition } from '../protocol/definition.js';
+import type { PlannedCall } from '../protocol/transcript.js';
+import { type Call, finish, SKIPPED } from './call.js';
+import { runChild } from './child.js';
+import type { Run } from './run.js';
+import { runTool } from './tool.js';
+import { awaitAnswer, awaitApproval, sleepUntilDue } from './waits.js';
+
+type Slots = (work: () => Promise<void>) => Promise<void>;
+
+/** Gives each open call a result. Only calls that are waiting, when the execution has to roll over, stay unfinished. */
+export async function runBatch(run: Run, turn: Turn): Promise<'finished' | 'unfinished'> {
+  const { entries } = run.state.transcript;
+  const definition = run.state.definition as Definition;
+  const budget = resultBudget(definition, lastReply(entries)?.calls.length ?? 1);
+  const slots = slotsFor(definition.concurrency);
+  const calls = openCalls(entries).map((planned) => callOf(run, turn, planned, budget));
+  if (definition.concurrency > 1) {
+    await Promise.all(calls.map((call) => runCall(call, slots)));
+  } else {
+    for (const call of calls) {
+      await runCall(call, slots);
+      if (turn.calls[call.ref.call]) break;
+    }
+  }
+  return openCalls(entries).length > 0 ? 'unfinished' : 'finished';
+}
+
+function callOf(run: Run, turn: Turn, planned: PlannedCall, budget: ResultBudget): Call {
+  const ref = { turn: turn.number, step: turn.steps, call: planned.id, tool: planned.name };
+  return { run, turn, ref, planned, input: planned.input, budget };
+}
+
+async function runCall(call: Call, slots: Slots): Promise<void> {
+  const { run, turn, planned } = call;
+  const tool = run.state.definition?.tools.find(({ name }) => name === planned.name);
+  if (planned.problem || !tool) {
+    return finish(call, { status: 'error', text: planned.problem ?? 'This tool no longer exists.' });
+  }
+  if (turn.ending && !turn.calls[planned.id]) return finish(call, SKIPPED);
+  // Waiting takes no slot, so the rest of a parallel batch goes on meanwhile.
+  if (planned.needsApproval && !(await awaitApproval(call, tool))) return;
+  const { builtin } = tool;
+  if (builtin?.kind === 'ask') return awaitAnswer(call);
+  if (builtin?.kind === 'sleep') return sleepUntilDue(call);
+  await slots(async () => {
+    if (turn.ending) finish(call, SKIPPED);
+    else await (builtin ? runChild(call, builtin.agent) : runTool(call, tool));
+  });
+}
+
+function slotsFor(size: number): Slots {
+  const waiting: (() => void)[] = [];
+  let free = size;
+  return async (work) => {
+    if (free > 0) free -= 1;
+    else await new Promise<void>((resolve) => waiting.push(resolve));
+    await work();
+    const next = waiting.shift();
+    if (next) next();
+    else free += 1;
+  };
+}

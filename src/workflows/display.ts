@@ -1,0 +1,99 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { condition, setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { pendingSteersOf, phaseOf, statusOf } from '../core/status.js';
+import { preview } from '../core/text.js';
+import type { JsonObject } from '../protocol/json.js';
+import { SEARCH_ATTRIBUTES } from '../protocol/names.js';
+import type { OpenCall, Phase } from '../protocol/workflow.js';
+import { flushJournal } from './journal.js';
+import type { Run } from './run.js';
+
+const LISTED = 10;
+const AGENT = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
+const STATE = defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD');
+
+/** Keeps history and the Temporal UI up to date whenever the workflow is about to wait. */
+export async function keepPublishing(run: Run): Promise<never> {
+  const progress = (): string => {
+    const { transcript, turn } = run.state;
+    return `${phaseOf(run, run.activity)} ${transcript.entries.length} ${Object.keys(turn?.calls ?? {}).length}`;
+  };
+  for (;;) {
+    const published = progress();
+    await condition(() => run.journal.length > 0 || progress() !== published);
+    publish(run);
+  }
+}
+
+export function publish(run: Run): void {
+  flushJournal(run);
+  setCurrentDetails(detailsOf(run));
+  const { definition } = run.state;
+  if (!definition?.searchable) return;
+  const current = workflowInfo().typedSearchAttributes;
+  const value = searchStateOf(phaseOf(run, run.activity));
+  if (current.get(STATE) === value && current.get(AGENT) === definition.name) return;
+  upsertSearchAttributes([
+    { key: AGENT, value: definition.name },
+    { key: STATE, value },
+  ]);
+}
+
+/** Coarser than the phase, so that an ordinary step writes nothing. */
+function searchStateOf(phase: Phase): string {
+  return ['idle', 'waiting', 'paused', 'closed'].includes(phase) ? phase : 'running';
+}
+
+export function modelSummary(step: number, steers: { text: string }[]): string {
+  const [first] = steers;
+  if (!first) return `Step ${step}`;
+  return `Step ${step}, delivers ${steers.length === 1 ? 'a steer' : `${steers.length} steers`}: ${preview(first.text, 48)}`;
+}
+
+export function toolSummary(input: JsonObject): string | undefined {
+  const values = Object.values(input).map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
+  return preview(values.join(', '), 48) || undefined;
+}
+
+function detailsOf(run: Run): string {
+  const { phase, agent, turn, step, paused, queuedPrompts, calls, usage, compactions } = statusOf(run, run.activity);
+  const steers = pendingSteersOf(run);
+  const facts = [
+    `${usage.inputTokens} tokens in, ${usage.outputTokens} out`,
+    usage.costUsd > 0 && `$${usage.costUsd.toFixed(4)}`,
+    compactions > 0 && `compactions: ${compactions}`,
+    queuedPrompts > 0 && `queued prompts: ${queuedPrompts}`,
+    paused && phase !== 'paused' && 'pauses at the next boundary',
+  ];
+  return [
+    `**${phase}**: ${agent ? `${code(agent)}, ` : ''}turn ${turn}, step ${step}`,
+    facts.filter(Boolean).join('; '),
+    ...section('Open calls', calls, describeCall),
+    ...section('Pending steers', steers, ({ text, from }) => `${code(text)}${from ? ` from ${code(from)}` : ''}`),
+    ...(phase === 'closed' ? [] : ['To steer, send the signal `steer` with your message as a JSON string.']),
+  ].join('\n\n');
+}
+
+function section<T>(title: string, items: T[], describe: (item: T) => string): string[] {
+  const lines = items.slice(0, LISTED).map((item) => `- ${describe(item)}`);
+  return items.length > 0 ? [`**${title}: ${items.length}**`, lines.join('\n')] : [];
+}
+
+function describeCall({ call, tool, state, input, until, threadId }: OpenCall): string {
+  const what = {
+    queued: 'is queued',
+    running: 'is running',
+    sleep: `sleeps until ${until}`,
+    child: `runs as the thread ${code(threadId ?? '')}`,
+    approval: `awaits the signal \`approve\` or \`deny\` with \`"${call}"\`: ${code(JSON.stringify(input ?? {}))}`,
+    question: `awaits the signal \`answer\` with \`{"call":"${call}","text":"…"}\`: ${code(String(input?.question))}`,
+  };
+  return `${code(tool)} ${what[state]}`;
+}
+
+/** The UI renders details as Markdown. Inside a code span, users' text stays text, and no link is made of it. */
+function code(text: string): string {
+  const line = preview(text, 300);
+  const ticks = '`'.repeat(Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+  return `${ticks} ${line} ${ticks}`;
+}

@@ -1,0 +1,2 @@
+// Temporal takes every export here for a workflow.
+export { agentTurn } from './agent-turn.js';

@@ -1,0 +1,82 @@
+import {
+  ActivityCancellationType,
+  type ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  CancellationScope,
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+} from '@temporalio/workflow';
+import { type ActivityInput, NOT_ON_THIS_WORKER } from '../protocol/activities.js';
+import { messageOf } from '../protocol/errors.js';
+import { takeJournal } from './journal.js';
+import type { Run } from './run.js';
+
+/** Enough tries at other workers to bridge a rolling deploy, and few enough to report a wrong name in seconds. */
+const OTHER_WORKERS = { attempts: 16, delayMs: 250 };
+
+/** With the largest input of any activity, this still fits a payload. */
+const JOURNAL_BYTES = 1100 * 1024;
+
+export interface Failure {
+  /** An error kind of ours, `cancelled` if the activity was waiting for a worker, or else `lost`. */
+  type: string;
+  /** Holds no conversation content. */
+  headline: string;
+  reason: string;
+}
+
+export type Performed<Result> = { result: Result; failure?: undefined } | { result?: undefined; failure: Failure };
+
+/** Runs an activity, scheduling it before the first `await`. Failures are data. */
+export function perform<Input extends ActivityInput, Result>(
+  run: Run,
+  name: string,
+  fields: Omit<Input, keyof ActivityInput>,
+  { inline, ...options }: ActivityOptions & { inline?: boolean },
+): Promise<Performed<Result>> {
+  const input: ActivityInput = { ...fields, agent: run.state.agent, context: run.state.context };
+  // Waiting for the outcome lets every call get a truthful result, and leaves none for after a rollover.
+  const remote = { ...options, cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED };
+  const schedule = (attempt: number): Promise<Result> => {
+    if (attempt > 1) {
+      const again = { ...input, rescheduled: attempt > 2 || !inline };
+      return scheduleActivity(name, [again], { ...remote, allowEagerDispatch: false });
+    }
+    if (inline) return CancellationScope.nonCancellable(() => scheduleLocalActivity(name, [input], options));
+    return scheduleActivity(name, [{ ...input, events: takeJournal(run, JOURNAL_BYTES) }], remote);
+  };
+  return inFlight(run, async () => {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        if (attempt > 1) await sleep(OTHER_WORKERS.delayMs);
+        return { result: await schedule(attempt) };
+      } catch (error) {
+        const failure = failureOf(error);
+        if (failure.type !== NOT_ON_THIS_WORKER || attempt === OTHER_WORKERS.attempts) return { failure };
+      }
+    }
+  });
+}
+
+/** Runs work that an interrupt cancels and a rollover waits for. */
+export async function inFlight<T>(run: Run, work: () => Promise<T>): Promise<T> {
+  const scope = new CancellationScope();
+  run.inFlight.add(scope);
+  try {
+    return await scope.run(work);
+  } finally {
+    run.inFlight.delete(scope);
+  }
+}
+
+function failureOf(error: unknown): Failure {
+  const cause = (error as ActivityFailure).cause ?? (error as Error);
+  const headline = messageOf(cause);
+  if (!(cause instanceof ApplicationFailure)) {
+    return { type: cause.name === 'CancelledFailure' ? 'cancelled' : 'lost', headline, reason: headline };
+  }
+  const [detail] = cause.details ?? [];
+  return { type: cause.type ?? 'lost', headline, reason: typeof detail === 'string' ? detail : headline };
+}

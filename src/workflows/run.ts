@@ -1,0 +1,31 @@
+import { type CancellationScope, proxySinks, workflowInfo } from '@temporalio/workflow';
+import type { Activity } from '../core/status.js';
+import type { Thread } from '../core/thread.js';
+import type { WorkerSinks } from '../protocol/activities.js';
+import { LIMITS } from '../protocol/limits.js';
+
+/** A thread, and what this execution is doing for it. */
+export interface Run extends Thread {
+  activity?: Activity;
+  /** The activities and children under way. A rollover would end them, so it waits until there is none. */
+  inFlight: Set<CancellationScope>;
+  /** The state does not fit a payload as it stands, so the turn has to move on before it can roll over. */
+  tooLargeToCarry?: boolean;
+}
+
+export const sinks = proxySinks<WorkerSinks>().midcourse;
+
+/** `times` raises the bar, for a rollover that costs more than waiting for the next boundary. */
+export function shouldRollOver(run: Run, times = 1): boolean {
+  const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+  // A server with very low thresholds suggests it from the first event, which would allow no progress.
+  const isSuggested = continueAsNewSuggested && historyLength > 200 && times === 1;
+  const isFull = historyLength > LIMITS.historyEvents * times || historySize > LIMITS.historyBytes * times;
+  return (isSuggested || isFull) && !run.tooLargeToCarry;
+}
+
+export function abortInFlight(run: Run): void {
+  const running = [...run.inFlight].filter((scope) => !scope.consideredCancelled);
+  if (running.length > 0) sinks.abort();
+  for (const scope of running) scope.cancel();
+}
