@@ -1,0 +1,73 @@
+import { type Agent, modelsOf } from '../agents/define-agent.js';
+import type { Definition } from '../protocol/definition.js';
+import { messageOf } from '../protocol/errors.js';
+import type { Route } from '../protocol/events.js';
+import { type Model, ModelError, type ModelErrorKind } from '../protocol/model.js';
+import { ActivityError } from './activity-error.js';
+import type { Attempt } from './attendant.js';
+
+/** A passing fault gets this many attempts at one model before the fallbacks are tried too. */
+const ATTEMPTS_BEFORE_FALLBACK = 3;
+const MAX_BACKOFF_MS = 60_000;
+const MAX_RETRY_AFTER_MS = 5 * 60_000;
+
+export interface Asking {
+  attempt: Attempt;
+  agent: Agent;
+  definition: Definition;
+  /** How the thread's previous request was made. */
+  route: Route | undefined;
+  /** Stay with the model that answered last, so that the prefix holds for the rest of the turn. */
+  sticky: boolean;
+  reached: Set<string>;
+  /** Whether a passing fault is worth another attempt. */
+  mayRetry: boolean;
+}
+
+/** Tries the agent's models in order. If none answers, the error tells Temporal whether and when to try again. */
+export async function askModels<Result>(
+  asking: Asking,
+  ask: (model: Model, route: Route) => Promise<Result>,
+): Promise<Result> {
+  const { attempt, agent, definition, route, reached } = asking;
+  const models = modelsOf(agent);
+  const current = asking.sticky ? models.find((model) => model.id === route?.model) : undefined;
+  const errors: ModelError[] = [];
+  for (const model of current ? new Set([current, ...models]) : models) {
+    try {
+      const fresh = { model: model.id, delivery: definition.delivery, generation: 0 };
+      const result = await ask(model, route?.model === model.id ? route : fresh);
+      reached.add(model.id);
+      return result;
+    } catch (thrown) {
+      attempt.signal.throwIfAborted();
+      const error = classify(thrown, reached.has(model.id) || route?.model === model.id);
+      if (error.kind === 'overflow') throw new ActivityError(error.kind, error.message);
+      errors.push(error);
+      if (error.kind === 'transient' && asking.mayRetry && attempt.context.info.attempt < ATTEMPTS_BEFORE_FALLBACK)
+        break;
+      if (models.length > 1)
+        attempt.context.log.warn('A model failed', { model: model.id, kind: error.kind, status: error.status });
+    }
+  }
+  const passing = errors.find((error) => error.kind === 'transient');
+  const message = errors.map((error) => error.message).join('\nThen: ');
+  const delay = passing && asking.mayRetry ? delayAfter(passing, attempt.context.info.attempt) : undefined;
+  throw new ActivityError((passing ?? (errors[0] as ModelError)).kind, message, delay);
+}
+
+/** Goes by shape, since a config file may load its own copy of the class. */
+export function kindOf(error: unknown): ModelErrorKind | undefined {
+  return (error as Error | undefined)?.name === 'ModelError' ? (error as ModelError).kind : undefined;
+}
+
+function classify(thrown: unknown, hasAnswered: boolean): ModelError {
+  const kind = kindOf(thrown);
+  const isOutage = kind === undefined || (kind === 'unreachable' && hasAnswered);
+  return isOutage ? new ModelError('transient', messageOf(thrown)) : (thrown as ModelError);
+}
+
+function delayAfter({ retryAfterMs }: ModelError, attempt: number): number {
+  const backoff = Math.min(MAX_BACKOFF_MS, 500 * 2 ** attempt) * (0.75 + Math.random() / 4);
+  return Math.ceil(retryAfterMs && retryAfterMs > 0 ? Math.min(MAX_RETRY_AFTER_MS, retryAfterMs) : backoff);
+}

@@ -1,0 +1,76 @@
+import { createHash } from 'node:crypto';
+import type { BuiltinTool } from '../agents/builtin-tools.js';
+import { type Agent, assertDistinctNames, modelsOf } from '../agents/define-agent.js';
+import { jsonSchemaOf } from '../agents/define-tool.js';
+import { jsonBytes, kilobytes } from '../core/text.js';
+import type { LoadAgentInput, LoadAgentResult } from '../protocol/activities.js';
+import type { Definition, ToolDefinition } from '../protocol/definition.js';
+import type { JsonObject } from '../protocol/json.js';
+import { DEFAULTS, LIMITS } from '../protocol/limits.js';
+import type { Tool } from '../protocol/tool.js';
+import { ActivityError } from './activity-error.js';
+import { toolsOf } from './catalog.js';
+import type { Services } from './services.js';
+
+export async function loadAgent(services: Services, input: LoadAgentInput): Promise<LoadAgentResult> {
+  const agent = services.catalog.find(input.agent);
+  const described = await describe(agent, input.context ?? {});
+  const bytes = jsonBytes(described);
+  if (bytes > LIMITS.definitionBytes) {
+    const sizes = `${kilobytes(bytes)}; the limit is ${kilobytes(LIMITS.definitionBytes)}`;
+    throw new ActivityError('invalid-config', `The instructions and tool schemas of "${agent.name}" are ${sizes}.`);
+  }
+  const fields = { ...described, searchable: await services.isSearchable() };
+  const definition = {
+    ...fields,
+    hash: createHash('sha256').update(JSON.stringify(fields)).digest('base64url').slice(0, 16),
+  };
+  services.cache.keepDefinition(definition);
+  return definition.hash === input.known ? null : { type: 'agent.changed', definition };
+}
+
+async function describe(agent: Agent, context: JsonObject): Promise<Omit<Definition, 'hash' | 'searchable'>> {
+  const { maxSteps = DEFAULTS.maxSteps, maxTokens, maxCostUsd, maxDurationMs } = agent.limits ?? {};
+  const tools = await toolsOf(agent);
+  assertDistinctNames('tools', tools);
+  const instructions =
+    typeof agent.instructions === 'function' ? await agent.instructions(context) : agent.instructions;
+  const answerFormat =
+    agent.output &&
+    `Your final answer must be one JSON value, and nothing else, that matches this JSON Schema:\n${JSON.stringify(jsonSchemaOf(agent.output))}`;
+  return {
+    name: agent.name,
+    instructions: [instructions, answerFormat].filter(Boolean).join('\n\n').toWellFormed(),
+    tools: tools.map(describeTool),
+    contextWindow: Math.min(...modelsOf(agent).map((model) => model.contextWindow)),
+    concurrency:
+      agent.toolExecution === 'sequential' ? 1 : Math.ceil(agent.limits?.toolConcurrency ?? DEFAULTS.toolConcurrency),
+    delivery: agent.steering?.delivery ?? 'user-turn',
+    ifMissed: agent.steering?.ifMissed ?? 'keep',
+    limits: { maxSteps, maxTokens, maxCostUsd, maxDurationMs },
+  };
+}
+
+export function timeoutOf({ timeoutMs, inline }: Tool): number {
+  return timeoutMs ?? (inline ? DEFAULTS.inlineToolTimeoutMs : DEFAULTS.toolTimeoutMs);
+}
+
+const schemas = new WeakMap<object, JsonObject>();
+
+function describeTool(tool: Tool): ToolDefinition {
+  const { name, description, input, inline, approvalTimeoutMs, taskQueue } = tool;
+  const inputSchema = schemas.get(input) ?? jsonSchemaOf(input);
+  schemas.set(input, inputSchema);
+  return {
+    name,
+    description,
+    inputSchema,
+    builtin: (tool as BuiltinTool).builtin,
+    timeoutMs: timeoutOf(tool),
+    idempotent: tool.idempotent || inline || undefined,
+    inline: inline || undefined,
+    mayNeedApproval: Boolean(tool.needsApproval) || undefined,
+    approvalTimeoutMs,
+    taskQueue,
+  };
+}

@@ -1,0 +1,124 @@
+import type { Agent } from '../agents/define-agent.js';
+import { validate } from '../agents/validate.js';
+import { isObject } from '../core/parse-input.js';
+import { clip, jsonBytes, kilobytes, preview } from '../core/text.js';
+import type { Definition } from '../protocol/definition.js';
+import { messageOf } from '../protocol/errors.js';
+import type { ModelFinished } from '../protocol/events.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { ModelReply } from '../protocol/model.js';
+import type { Schema } from '../protocol/tool.js';
+import type { PlannedCall } from '../protocol/transcript.js';
+import { findTool } from './catalog.js';
+import { randomId } from './random-id.js';
+
+interface Reading {
+  agent: Agent;
+  definition: Definition;
+  prefix: string;
+  context: JsonObject;
+}
+
+type ReadReply = Omit<ModelFinished, 'type' | 'turn' | 'step' | 'usage' | 'route'>;
+
+const PROBLEM_BYTES = 400;
+
+/** Turns whatever a model sent into a reply that fits a payload, and that every provider will take back. */
+export async function readReply(reply: ModelReply, reading: Reading): Promise<ReadReply> {
+  const text = clip(reply.text, LIMITS.replyTextBytes);
+  const asked = reply.stop === 'refusal' ? [] : reply.calls.slice(0, LIMITS.callsPerBatch);
+  let room = LIMITS.replyBytes - jsonBytes(text);
+  const fits = (value: unknown): boolean => {
+    const bytes = jsonBytes(value);
+    if (bytes > room) return false;
+    room -= bytes;
+    return true;
+  };
+
+  const calls: PlannedCall[] = [];
+  for (const { name, arguments: json } of asked) {
+    const call = {
+      id: randomId(),
+      name: name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed',
+      ...parseArguments(json),
+    };
+    if (!fits(call.input)) {
+      calls.push({
+        ...call,
+        input: {},
+        problem: `Not run: the arguments of one reply are limited to ${kilobytes(LIMITS.replyBytes)}. Send fewer or smaller calls.`,
+      });
+    } else if (reply.stop === 'length') {
+      calls.push({ ...call, problem: 'Not run: your reply was cut at its length limit. Send fewer or smaller calls.' });
+    } else if (reply.calls.length > asked.length) {
+      calls.push({ ...call, problem: `Not run: a reply may hold at most ${LIMITS.callsPerBatch} calls.` });
+    } else {
+      calls.push({ ...call, ...(call.problem ? {} : await check(name, call.input, reading)) });
+    }
+  }
+
+  const isWhole = text === reply.text && asked.length === reply.calls.length;
+  const reasoning = reply.reasoning && fits(reply.reasoning) ? reply.reasoning.toWellFormed() : undefined;
+  const keepsNative =
+    reply.native !== undefined && isWhole && Boolean(reasoning) === Boolean(reply.reasoning) && fits(reply.native);
+  const native = keepsNative ? { prefix: reading.prefix, data: reply.native as Json } : undefined;
+  const stop = reply.stop === 'end' && calls.length === 0 && !isWhole ? 'length' : reply.stop;
+  const { output } = reading.agent;
+  const answer = output && stop === 'end' && calls.length === 0 ? await readOutput(text, output) : {};
+  return { id: randomId(), text, calls, reasoning, native, stop, rawStop: reply.rawStop?.slice(0, 100), ...answer };
+}
+
+function parseArguments(json: string): { input: JsonObject; problem?: string } {
+  try {
+    const input: unknown = JSON.parse(json.trim() || '{}', (_key, value) =>
+      typeof value === 'string' ? value.toWellFormed() : value,
+    );
+    if (input === null) return { input: {} };
+    return isObject(input)
+      ? { input: input as JsonObject }
+      : { input: {}, problem: 'Not run: the arguments must be a JSON object.' };
+  } catch (error) {
+    return { input: {}, problem: `Not run: the arguments are not valid JSON (${preview(messageOf(error))}).` };
+  }
+}
+
+/** Decides here what the workflow cannot, since it has no agent code: whether a call is valid, and needs approval. */
+async function check(
+  name: string,
+  input: JsonObject,
+  reading: Reading,
+): Promise<Pick<PlannedCall, 'problem' | 'needsApproval'>> {
+  const { tools } = reading.definition;
+  const pinned = tools.find((tool) => tool.name === name);
+  if (!pinned) {
+    const known = tools.map((tool) => tool.name).join(', ') || 'none';
+    return { problem: clip(`There is no such tool. The tools are: ${known}.`, PROBLEM_BYTES) };
+  }
+  const tool = await findTool(reading.agent, name);
+  if (!tool)
+    return pinned.builtin ? { problem: 'This tool no longer exists.' } : { needsApproval: pinned.mayNeedApproval };
+  const parsed = await validate(tool.input, input);
+  if (parsed.problem !== undefined)
+    return { problem: clip(`Not run: invalid arguments. ${parsed.problem}`, PROBLEM_BYTES) };
+  try {
+    const { needsApproval } = tool;
+    const needed =
+      typeof needsApproval === 'function' ? await needsApproval(parsed.value, reading.context) : needsApproval;
+    return needed ? { needsApproval: true } : {};
+  } catch {
+    // A check that fails has not said that the call is safe.
+    return { needsApproval: true };
+  }
+}
+
+async function readOutput(text: string, schema: Schema): Promise<Pick<ReadReply, 'output' | 'outputProblem'>> {
+  try {
+    const parsed = await validate(schema, JSON.parse(text.trim().replace(/^```(?:json)?|```$/g, '')));
+    return parsed.problem === undefined
+      ? { output: JSON.parse(JSON.stringify(parsed.value ?? null)) }
+      : { outputProblem: clip(parsed.problem, 4096) };
+  } catch (error) {
+    return { outputProblem: `it is not valid JSON (${preview(messageOf(error))})` };
+  }
+}

@@ -1,0 +1,90 @@
+import { validate } from '../agents/validate.js';
+import { NOT_ON_THIS_WORKER, type RunToolInput, type RunToolResult } from '../protocol/activities.js';
+import { messageOf } from '../protocol/errors.js';
+import type { Tool } from '../protocol/tool.js';
+import type { CallOutcome } from '../protocol/transcript.js';
+import { ActivityError } from './activity-error.js';
+import { type Attempt, abandoned, abortReasonOf, unlessAborted } from './attendant.js';
+import { findTool } from './catalog.js';
+import { timeoutOf } from './load-agent.js';
+import type { Services } from './services.js';
+import { fitOutcome, outcomeOf } from './tool-output.js';
+
+/** How long a tool whose signal has fired gets to come to an end, and say how far it got. */
+const ABORT_GRACE_MS = 500;
+
+const UNCERTAIN = 'It may still be running, and may or may not take effect: check before repeating it.';
+
+/** Whatever the tool does, the model gets a result. It throws only where another worker should take the call. */
+export async function runTool(services: Services, attempt: Attempt, input: RunToolInput): Promise<RunToolResult> {
+  const tool = await findTool(services.catalog.find(input.agent), input.tool);
+  if (!tool) throw new ActivityError(NOT_ON_THIS_WORKER, `No worker has the tool "${input.tool}".`);
+  const outcome = await execute(services, attempt, tool, input);
+  if (input.edited)
+    outcome.text = `(The approver changed the input to ${JSON.stringify(input.input)})\n${outcome.text}`;
+  const { turn, step, call } = input;
+  const finished = {
+    type: 'tool.finished',
+    turn,
+    step,
+    call,
+    tool: tool.name,
+    ...fitOutcome(outcome, input.budget),
+  } as const;
+  return attempt.context.info.isLocal ? { ...finished, input: input.input } : finished;
+}
+
+async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: RunToolInput): Promise<CallOutcome> {
+  const { threadId, runId } = attempt;
+  const { turn, step, call } = input;
+  const parsed = await validate(tool.input, input.input);
+  if (parsed.problem !== undefined) return { status: 'error', text: `Not run: invalid arguments. ${parsed.problem}` };
+  if (attempt.signal.aborted && attempt.context.info.attempt === 1) {
+    return { status: 'skipped', text: 'This call was stopped before it started.', trusted: true };
+  }
+
+  const timeoutMs = timeoutOf(tool);
+  const controller = new AbortController();
+  const { signal } = controller;
+  const timer = setTimeout(
+    () => controller.abort(new DOMException('The call timed out.', 'TimeoutError')),
+    Math.min(timeoutMs, 2 ** 31 - 1),
+  );
+  attempt.signal.addEventListener('abort', () => controller.abort(attempt.signal.reason));
+  const run = async (): Promise<CallOutcome | undefined> => {
+    try {
+      const output = await tool.execute(parsed.value, {
+        signal,
+        idempotencyKey: `${threadId}:${call}`,
+        threadId,
+        context: input.context ?? {},
+        maxBytes: input.budget.textBytes,
+        progress: (text) =>
+          live.publish(threadId, runId, { type: 'tool.progress', turn, step, call, tool: tool.name, text }),
+      });
+      // A tool may return early because its signal fired, which must not read as a whole result.
+      const outcome = { ...outcomeOf(output), trusted: tool.trusted || undefined };
+      return signal.aborted
+        ? { ...outcome, text: `(Returned after it was told to stop, so it may be incomplete.)\n${outcome.text}` }
+        : outcome;
+    } catch (error) {
+      return signal.aborted ? undefined : { status: 'error', text: messageOf(error) };
+    }
+  };
+  const outcome = await unlessAborted(run(), signal, ABORT_GRACE_MS);
+  clearTimeout(timer);
+
+  if (signal.aborted && signal.reason !== attempt.signal.reason) {
+    return { status: 'timeout', text: `The call timed out after ${timeoutMs / 1000} s. ${UNCERTAIN}`, trusted: true };
+  }
+  const reason = abortReasonOf(attempt.signal);
+  if (reason === 'attempt-abandoned' && (tool.idempotent || tool.inline)) throw abandoned();
+  const cause = reason === 'turn-stopped' ? 'The turn was stopped' : 'Its worker was stopped';
+  return (
+    outcome ?? {
+      status: 'unknown',
+      text: `${cause} during this call, so its outcome is unknown. ${UNCERTAIN}`,
+      trusted: true,
+    }
+  );
+}

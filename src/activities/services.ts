@@ -1,0 +1,13 @@
+import type { LivePublisher } from '../live/live.js';
+import type { Catalog } from './catalog.js';
+import type { ThreadCache } from './thread-cache.js';
+
+/** What a worker's activities share. */
+export interface Services {
+  catalog: Catalog;
+  cache: ThreadCache;
+  live: LivePublisher;
+  /** The models that have answered this worker, whose address is therefore not simply wrong. */
+  reached: Set<string>;
+  isSearchable(): Promise<boolean>;
+}

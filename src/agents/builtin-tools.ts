@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import type { Builtin } from '../protocol/definition.js';
+import type { Schema, Tool } from '../protocol/tool.js';
+import type { Agent } from './define-agent.js';
+import { defineTool } from './define-tool.js';
+
+/** A tool that the workflow carries out itself. */
+export interface BuiltinTool extends Tool {
+  builtin: Builtin;
+  /** An agent that a worker has to serve for this tool's sake. */
+  child?: Agent;
+}
+
+const YEAR_IN_SECONDS = 366 * 24 * 3600;
+const words = (): z.ZodString => z.string().regex(/\S/, 'must not be blank');
+
+/** Lets the agent ask a question, and wait for the answer for as long as it takes. */
+export function askUserTool(): Tool {
+  const description = 'Ask the user a question and wait for the answer. Use it only when you cannot go on without one.';
+  return builtinTool('ask_user', description, z.object({ question: words() }), { kind: 'ask' });
+}
+
+/** Lets the agent wait on a Temporal timer. It returns early when a steer is pending. */
+export function sleepTool(): Tool {
+  const input = z.object({ seconds: z.number().min(0).max(YEAR_IN_SECONDS) });
+  return builtinTool('sleep', 'Wait for a number of seconds. Ends early if the user sends a message.', input, {
+    kind: 'sleep',
+  });
+}
+
+/** Hands a task to another agent, which runs as a child workflow. Name the agent to refer to one that is listed elsewhere. */
+export function agentTool(agent: Agent | string, options: { description: string; name?: string }): Tool {
+  const child = typeof agent === 'string' ? undefined : agent;
+  const agentName = child?.name ?? String(agent);
+  const input = z.object({ task: words().describe('The whole task: the agent sees nothing of this conversation.') });
+  const tool = builtinTool(options.name ?? agentName, options.description, input, { kind: 'agent', agent: agentName });
+  return Object.assign(tool, { child });
+}
+
+function builtinTool(name: string, description: string, input: Schema, builtin: Builtin): BuiltinTool {
+  const execute = (): never => {
+    throw new Error(`${name} is carried out by the workflow, and cannot be called directly.`);
+  };
+  return { ...defineTool({ name, description, input, execute }), builtin };
+}

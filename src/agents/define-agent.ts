@@ -1,0 +1,107 @@
+import { ifMissed, name } from '../core/parse-input.js';
+import type { Budget } from '../protocol/definition.js';
+import { MidcourseError, messageOf } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Delivery, Model } from '../protocol/model.js';
+import type { IfMissed } from '../protocol/signals.js';
+import type { Schema, Tool, ToolSource } from '../protocol/tool.js';
+import { defineTool, jsonSchemaOf } from './define-tool.js';
+
+export interface Agent<Output = unknown> {
+  name: string;
+  /** A function gets the thread's context, and is called once at the start of each turn. */
+  instructions?: string | ((context: JsonObject) => string | Promise<string>);
+  model: Model;
+  /** Tried in order when the model fails. Each turn starts with `model` again. */
+  fallbacks?: Model[];
+  tools?: (Tool | ToolSource)[];
+  toolExecution?: 'parallel' | 'sequential';
+  steering?: { delivery?: Delivery; ifMissed?: IfMissed };
+  limits?: AgentLimits;
+  /** The final answer is parsed and validated against this, and returned as the result's `output`. */
+  output?: Schema<Output>;
+}
+
+export interface AgentLimits extends Partial<Budget> {
+  /** How many calls of a parallel batch run at once. */
+  toolConcurrency?: number;
+  /** How long passing provider faults are retried before the turn fails. */
+  retryForMs?: number;
+}
+
+const FIELDS = ['name', 'instructions', 'model', 'fallbacks', 'tools', 'toolExecution', 'steering', 'limits', 'output'];
+const LIMIT_FIELDS = ['maxSteps', 'maxTokens', 'maxCostUsd', 'maxDurationMs', 'toolConcurrency', 'retryForMs'];
+
+/** Declares an agent. Throws if the declaration cannot work, rather than leaving that to the first turn. */
+export function defineAgent<Output = undefined>(agent: Agent<Output>): Agent<Output> {
+  try {
+    check(agent);
+  } catch (error) {
+    throw new MidcourseError('invalid-config', `Agent ${JSON.stringify(agent?.name)}: ${messageOf(error)}`);
+  }
+  return agent;
+}
+
+export function modelsOf({ model, fallbacks = [] }: Agent): Model[] {
+  return [model, ...fallbacks];
+}
+
+export function isToolSource(tool: Tool | ToolSource): tool is ToolSource {
+  return typeof (tool as ToolSource | undefined)?.tools === 'function';
+}
+
+export function assertDistinctNames(kind: string, items: { name: string }[]): void {
+  const names = new Set<string>();
+  for (const item of items) {
+    if (names.has(item.name)) throw new MidcourseError('invalid-config', `Two ${kind} are named "${item.name}".`);
+    names.add(item.name);
+  }
+}
+
+function check(agent: Agent): void {
+  const { instructions = '', tools = [], steering = {}, limits = {} } = agent;
+  name(agent.name, 'name');
+  // Configs load without a type check, and a misspelt limit would silently not apply.
+  onlyFields(agent, FIELDS);
+  onlyFields(steering, ['delivery', 'ifMissed']);
+  onlyFields(limits, LIMIT_FIELDS);
+  must(['string', 'function'].includes(typeof instructions), '"instructions" must be a string or a function.');
+  for (const model of modelsOf(agent)) {
+    must(typeof model?.generate === 'function', 'a model comes from midcourse/providers, as in openaiChat({ model }).');
+    must(model.contextWindow >= 1000, `${model.id} needs a contextWindow of at least 1,000 tokens.`);
+    must(limits.maxCostUsd === undefined || model.price, `maxCostUsd needs a "price" on ${model.id}.`);
+  }
+  must(
+    Array.isArray(tools) && !tools.some(Array.isArray),
+    '"tools" must be one flat list: spread lists into it with "...".',
+  );
+  assertDistinctNames('tools', tools.filter((tool): tool is Tool => !isToolSource(tool)).map(defineTool));
+  oneOf(agent.toolExecution, 'toolExecution', ['parallel', 'sequential']);
+  oneOf(steering.delivery, 'steering.delivery', ['user-turn', 'tool-marker']);
+  if (steering.ifMissed !== undefined) ifMissed(steering.ifMissed, 'steering.ifMissed');
+  for (const [limit, value] of Object.entries(limits)) {
+    must(value === undefined || (Number.isFinite(value) && value > 0), `limits.${limit} must be a positive number.`);
+  }
+  must(
+    (limits.toolConcurrency ?? 1) <= LIMITS.toolConcurrency,
+    `limits.toolConcurrency is at most ${LIMITS.toolConcurrency}.`,
+  );
+  if (agent.output) {
+    must(agent.output['~standard']?.jsonSchema, '"output" must be a Standard Schema that gives JSON Schema.');
+    jsonSchemaOf(agent.output);
+  }
+}
+
+function must(condition: unknown, problem: string): void {
+  if (!condition) throw new Error(problem);
+}
+
+function oneOf(value: string | undefined, field: string, allowed: string[]): void {
+  must(value === undefined || allowed.includes(value), `${field} must be ${allowed.join(' or ')}.`);
+}
+
+function onlyFields(object: object, known: string[]): void {
+  const unknown = Object.keys(object).find((field) => !known.includes(field));
+  must(!unknown, `"${unknown}" is not one of ${known.join(', ')}.`);
+}

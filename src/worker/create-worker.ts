@@ -1,0 +1,47 @@
+import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
+import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
+import { resolveTarget, type TargetOptions } from '../server/target.js';
+import { unreachable } from '../server/unreachable.js';
+import { midcoursePlugin, type PluginOptions } from './plugin.js';
+import { WORKFLOW_BUNDLE } from './workflow-bundle.js';
+
+export interface CreateWorkerOptions
+  extends PluginOptions,
+    TargetOptions,
+    Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>> {}
+
+/** Model calls and tools mostly wait, so Temporal's default of 100 would leave a worker idle. */
+const CONCURRENT_ACTIVITIES = 1000;
+
+/** A Temporal worker that serves the agents. Without a `connection` it opens one, and closes it when it has stopped. */
+export async function createWorker(options: CreateWorkerOptions): Promise<Worker> {
+  const { agents, redisUrl, address, profile, cwd, plugins = [], taskQueue = DEFAULT_TASK_QUEUE, ...passed } = options;
+  const plugin = midcoursePlugin({ agents, redisUrl });
+  const opened = passed.connection ? undefined : await open({ address, profile, cwd, namespace: passed.namespace });
+  try {
+    return await Worker.create({
+      ...(passed.tuner ? {} : { maxConcurrentActivityTaskExecutions: CONCURRENT_ACTIVITIES }),
+      ...passed,
+      ...opened,
+      taskQueue,
+      workflowBundle: WORKFLOW_BUNDLE,
+      // Last, so that it sees the codecs which other plugins add.
+      plugins: [...(opened ? [closing(opened.connection)] : []), ...plugins, plugin],
+    });
+  } catch (error) {
+    await opened?.connection.close();
+    throw error;
+  }
+}
+
+async function open(options: TargetOptions): Promise<{ connection: NativeConnection; namespace: string }> {
+  const { connectionOptions, namespace } = resolveTarget(options);
+  const connection = await NativeConnection.connect(connectionOptions).catch((error: unknown) => {
+    throw unreachable(connectionOptions.address, error);
+  });
+  return { connection, namespace };
+}
+
+function closing(connection: NativeConnection): WorkerPlugin {
+  return { name: 'midcourse-connection', runWorker: (worker, next) => next(worker).finally(() => connection.close()) };
+}

@@ -1,0 +1,82 @@
+import { Context } from '@temporalio/activity';
+import type { BundlerPlugin, InjectedSinks, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
+import { Attendant, HEARTBEAT_MS } from '../activities/attendant.js';
+import { Catalog } from '../activities/catalog.js';
+import { type Activities, createActivities } from '../activities/index.js';
+import { ThreadCache } from '../activities/thread-cache.js';
+import type { Agent } from '../agents/define-agent.js';
+import { createPublisher, type LivePublisher } from '../live/live.js';
+import type { WorkerSinks } from '../protocol/activities.js';
+import { MidcourseError } from '../protocol/errors.js';
+import { DEFAULTS } from '../protocol/limits.js';
+import { WORKFLOW_TYPE } from '../protocol/names.js';
+import { PAYLOAD_CONVERTER_PATH } from './workflow-bundle.js';
+
+export interface PluginOptions {
+  agents: Agent[];
+  /** Carries live tokens between machines. Defaults to `MIDCOURSE_REDIS_URL`. */
+  redisUrl?: string;
+}
+
+const SETTINGS: Partial<WorkerOptions> = {
+  shutdownGraceTime: DEFAULTS.shutdownGraceMs,
+  // Heartbeats carry interrupts from other workers, so none may be held back.
+  maxHeartbeatThrottleInterval: HEARTBEAT_MS * 0.9,
+  // How long a dead worker delays its threads' next task or query.
+  stickyQueueScheduleToStartTimeout: '1s',
+};
+
+/** Adds agents to one Temporal worker, whose workflows must export `agentTurn` from `midcourse/workflows`. */
+export function midcoursePlugin({ agents, redisUrl }: PluginOptions): WorkerPlugin & BundlerPlugin {
+  const catalog = new Catalog(agents);
+  let live: LivePublisher | undefined;
+  return {
+    name: 'midcourse',
+
+    configureBundler: (options) => ({
+      ...options,
+      payloadConverterPath: options.payloadConverterPath ?? PAYLOAD_CONVERTER_PATH,
+    }),
+
+    configureWorker(options) {
+      const own = (options.activities ?? {}) as Activities;
+      assertNoClash(catalog, own);
+      const codecs = options.dataConverter?.payloadCodecs ?? [];
+      const attendant = new Attendant(codecs.length > 0);
+      live = createPublisher({ namespace: options.namespace ?? 'default', redisUrl, codecs });
+      const activities = createActivities({ catalog, cache: new ThreadCache(), live }, attendant);
+      const sinks: InjectedSinks<WorkerSinks> = { midcourse: { abort: { fn: ({ runId }) => attendant.abort(runId) } } };
+      return {
+        ...SETTINGS,
+        ...options,
+        activities: { ...own, ...activities, default: shareDefault(activities, own) },
+        sinks: { ...options.sinks, ...sinks },
+      };
+    },
+
+    async runWorker(worker, next) {
+      try {
+        await next(worker);
+      } finally {
+        await Promise.all([catalog.close(), live?.close()]);
+      }
+    },
+  };
+}
+
+function assertNoClash({ agents }: Catalog, own: Activities): void {
+  const names = agents.flatMap(({ tools = [] }) => tools.flatMap((tool) => ('name' in tool ? tool.name : [])));
+  const clash = names.find((name) => Object.hasOwn(own, name));
+  if (clash)
+    throw new MidcourseError('invalid-config', `The tool "${clash}" has the name of one of this worker's activities.`);
+}
+
+/** Other workflows' unregistered activities are none of ours. */
+function shareDefault(ours: Activities, own: Activities): (...args: [never]) => Promise<unknown> {
+  return async (...args) => {
+    const { workflowType, activityType } = Context.current().info;
+    const activity = workflowType === WORKFLOW_TYPE ? ours.default : own.default;
+    if (!activity) throw new Error(`Activity function ${activityType} is not registered on this Worker.`);
+    return activity(...args);
+  };
+}
