@@ -1,0 +1,85 @@
+import type { Client } from '@temporalio/client';
+import { parseTurnInput } from '../core/parse-input.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import type { TurnResult } from '../protocol/result.js';
+import type { PromptInput } from '../protocol/signals.js';
+import type { Schema } from '../protocol/tool.js';
+import { jobResult } from './job-result.js';
+import { type ListOptions, listThreads, type ThreadSummary } from './list.js';
+import type { Abortable, Session } from './session.js';
+import { checked, startThread } from './signal.js';
+import { newThreadId, Thread } from './thread.js';
+import { noWorker, PATIENCE_MS, type WorkerInfo, watchingForWorkers, workersOf } from './workers.js';
+
+/** An agent's name; or anything with its name and output schema, such as the agent itself, for a typed `output`. */
+export type AgentRef<Output> = string | undefined | { name: string; output?: Schema<Output> };
+
+export interface StartOptions {
+  /** The thread's id, which must be new. */
+  id?: string;
+  context?: JsonObject;
+  keepOpen?: boolean;
+}
+
+/** The client. It needs neither the agents' code nor a worker in its process. */
+export class Agents {
+  readonly #session: Session;
+  /** Closes what `connect` opened. A client that was passed in stays open. */
+  readonly close: () => Promise<void>;
+
+  constructor(session: Session, close: () => Promise<void>) {
+    this.#session = session;
+    this.close = close;
+  }
+
+  get temporal(): Client {
+    return this.#session.client;
+  }
+
+  thread<Output = Json>(id: string): Thread<Output> {
+    return new Thread(this.#session, id);
+  }
+
+  /** Starts a job, and returns without waiting for it. */
+  async start<Output = Json>(
+    agent: AgentRef<Output>,
+    prompt: string | PromptInput,
+    options: StartOptions = {},
+  ): Promise<Thread<Output>> {
+    const { id, context, keepOpen } = options;
+    const named = typeof agent === 'object' ? agent.name : agent;
+    const input = checked('job', () => parseTurnInput({ agent: named, prompt: prompt ?? '', context, keepOpen }));
+    const thread = this.thread<Output>(id ?? newThreadId(input.agent ?? 'job'));
+    await startThread({ ...this.#session, threadId: thread.id }, [input], 'new');
+    return thread;
+  }
+
+  /** Runs a job to its end. Throws if it fails, or if no worker is there to take it. */
+  async run<Output = Json>(
+    agent: AgentRef<Output>,
+    prompt: string | PromptInput,
+    options: Omit<StartOptions, 'keepOpen'> & Abortable = {},
+  ): Promise<TurnResult<Output>> {
+    const { id: threadId } = await this.start(agent, prompt, options);
+    const address = { ...this.#session, threadId };
+    const unserved = new AbortController();
+    const signal = AbortSignal.any([unserved.signal, ...(options.signal ? [options.signal] : [])]);
+    const giveUp = (taskQueue: string): void =>
+      unserved.abort(noWorker(taskQueue, `so the job ${JSON.stringify(threadId)} stays queued until there is one`));
+    return watchingForWorkers(
+      address,
+      PATIENCE_MS,
+      giveUp,
+      () => jobResult(address, signal) as Promise<TurnResult<Output>>,
+    );
+  }
+
+  list(options: ListOptions = {}): Promise<ThreadSummary[]> {
+    return listThreads(this.#session, options);
+  }
+
+  /** The workers that poll a task queue. */
+  workers(taskQueue = this.#session.taskQueue): Promise<WorkerInfo[]> {
+    return workersOf(this.#session, taskQueue);
+  }
+}

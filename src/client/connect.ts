@@ -1,0 +1,54 @@
+import { Client, Connection, type DataConverter } from '@temporalio/client';
+import type { LiveSubscriber } from '../live/live.js';
+import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
+import { resolveTarget, type TargetOptions } from '../server/target.js';
+import { unreachable } from '../server/unreachable.js';
+import { Agents } from './agents.js';
+
+export interface ConnectOptions extends TargetOptions {
+  /** A service's own Temporal client, which then decides the server, the namespace and the codecs. */
+  client?: Client;
+  dataConverter?: DataConverter;
+  /** Where new threads start. */
+  taskQueue?: string;
+  /** Carries live tokens between machines. Defaults to `MIDCOURSE_REDIS_URL`. */
+  redisUrl?: string;
+}
+
+const RECEIVE_LIMIT = 'grpc.max_receive_message_length';
+const PAGE_SIZE = { roomy: 256, fourMegabytes: 16 };
+
+export async function connect(options: ConnectOptions = {}): Promise<Agents> {
+  const { client, uiUrl } = options.client
+    ? { client: options.client, uiUrl: process.env.MIDCOURSE_UI_URL }
+    : await open(options);
+  const isRoomy = Boolean((client.connection as Connection).options?.channelArgs?.[RECEIVE_LIMIT]);
+  let live: Promise<LiveSubscriber> | undefined;
+  const loadLive = async (): Promise<LiveSubscriber> => {
+    const { createSubscriber } = await import('../live/live.js');
+    const { namespace, loadedDataConverter } = client.options;
+    return createSubscriber({ namespace, redisUrl: options.redisUrl, codecs: loadedDataConverter.payloadCodecs });
+  };
+  const session = {
+    client,
+    uiUrl,
+    taskQueue: options.taskQueue ?? DEFAULT_TASK_QUEUE,
+    pageSize: isRoomy ? PAGE_SIZE.roomy : PAGE_SIZE.fourMegabytes,
+    live: () => (live ??= loadLive()),
+  };
+  return new Agents(session, async () => {
+    await (await live)?.close();
+    if (!options.client) await client.connection.close();
+  });
+}
+
+async function open(options: ConnectOptions): Promise<{ client: Client; uiUrl: string | undefined }> {
+  const { connectionOptions, namespace, uiUrl } = resolveTarget(options);
+  const channelArgs = { ...connectionOptions.channelArgs, [RECEIVE_LIMIT]: 128 * 1024 * 1024 };
+  const connection = Connection.lazy({ ...connectionOptions, channelArgs, connectTimeout: '5s' });
+  await connection.ensureConnected().catch(async (error: unknown) => {
+    await connection.close();
+    throw unreachable(connectionOptions.address, error);
+  });
+  return { client: new Client({ connection, namespace, dataConverter: options.dataConverter }), uiUrl };
+}

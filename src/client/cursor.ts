@@ -1,0 +1,27 @@
+import { MidcourseError } from '../protocol/errors.js';
+import type { Execution } from './describe.js';
+
+/** A place in a thread's history. One history event can hold several of our events, which `index` tells apart. */
+export interface Cursor {
+  runId: string;
+  eventId: number;
+  index: number;
+}
+
+export function startOf(runId: string): Cursor {
+  return { runId, eventId: 0, index: 0 };
+}
+
+export function endOf({ runId, historyLength }: Execution): Cursor {
+  return { runId, eventId: historyLength + 1, index: -1 };
+}
+
+export function formatCursor({ runId, eventId, index }: Cursor): string {
+  return `${runId}.${eventId}.${index}`;
+}
+
+export function parseCursor(text: string): Cursor {
+  const [, runId, eventId, index] = /^([\da-f-]{36})\.(\d+)\.(\d+)$/.exec(text) ?? [];
+  if (!runId) throw new MidcourseError('invalid-input', 'That is not the cursor of an event.');
+  return { runId, eventId: Number(eventId), index: Number(index) };
+}

@@ -1,0 +1,79 @@
+import type { SerializationContext } from '@temporalio/common';
+import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow/codec-helpers.js';
+import type { temporal } from '@temporalio/proto';
+import { MidcourseError } from '../protocol/errors.js';
+import { GRPC, grpcCodeOf, rpc } from './rpc.js';
+import type { Abortable, Address } from './session.js';
+
+export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+export type Payloads = temporal.api.common.v1.IPayload[] | null | undefined;
+
+const CLOSE_EVENT_ONLY = 2;
+
+export interface HistoryOptions extends Abortable {
+  /** Waits for new events until the execution closes. */
+  follow?: boolean;
+  only?: 'first' | 'close';
+}
+
+/** One execution's history, a page at a time. */
+export async function* historyOf(
+  address: Address,
+  runId: string,
+  options: HistoryOptions = {},
+): AsyncGenerator<HistoryEvent> {
+  const { client, threadId } = address;
+  const request = {
+    namespace: client.options.namespace,
+    execution: { workflowId: threadId, runId },
+    maximumPageSize: options.only ? 1 : address.pageSize,
+    waitNewEvent: options.follow,
+    historyEventFilterType: options.only === 'close' ? CLOSE_EVENT_ONLY : undefined,
+    nextPageToken: undefined as Uint8Array | undefined,
+  };
+  for (;;) {
+    try {
+      const page = await rpc(
+        address,
+        () => client.workflowService.getWorkflowExecutionHistory(request),
+        options.signal,
+      );
+      yield* page.history?.events ?? [];
+      if (!page.nextPageToken?.length || options.only === 'first') return;
+      request.nextPageToken = page.nextPageToken;
+    } catch (error) {
+      if (grpcCodeOf(error) === GRPC.notFound) throw expired(address);
+      // The page was larger than the connection accepts.
+      if (grpcCodeOf(error) !== GRPC.resourceExhausted || request.maximumPageSize === 1) throw error;
+      request.maximumPageSize = 1;
+    }
+  }
+}
+
+export async function oneEventOf(
+  address: Address,
+  runId: string,
+  only: 'first' | 'close',
+  signal?: AbortSignal,
+): Promise<HistoryEvent> {
+  for await (const event of historyOf(address, runId, { only, follow: only === 'close', signal })) return event;
+  throw expired(address);
+}
+
+function expired({ threadId }: Address): MidcourseError {
+  const message = `That part of the thread ${JSON.stringify(threadId)} is older than the namespace's retention, and has been deleted. Read from "oldest" to get what remains.`;
+  return new MidcourseError('history-expired', message);
+}
+
+/** Decodes as the SDK encoded, since a codec may choose its key by the workflow or the activity. */
+export function decode<T>(
+  { client, threadId }: Address,
+  payloads: Payloads,
+  { index = 0, activity }: { index?: number; activity?: { activityId: string | undefined; isLocal: boolean } } = {},
+): Promise<T> {
+  const owner = { namespace: client.options.namespace, workflowId: threadId };
+  const context: SerializationContext = activity
+    ? { type: 'activity', ...owner, ...activity }
+    : { type: 'workflow', ...owner };
+  return decodeFromPayloadsAtIndex<T>(client.options.loadedDataConverter, index, payloads, context);
+}

@@ -1,0 +1,66 @@
+import type { ThreadState } from '../core/state.js';
+import { isMidcourseError, MidcourseError } from '../protocol/errors.js';
+import type { Continuation, TurnInput } from '../protocol/workflow.js';
+import { currentExecution } from './describe.js';
+import { decode, type HistoryEvent, oneEventOf } from './history.js';
+import type { Address } from './session.js';
+
+/** How one of a thread's executions began. */
+export interface Origin {
+  runId: string;
+  input: TurnInput & Partial<Continuation>;
+  state(): Promise<ThreadState>;
+}
+
+/**
+ * A thread's executions, newest first, through rollovers and resumes. Only this direction is sure to stay on the branch
+ * that a reset left standing. It ends in a `history-expired` error where retention has removed the rest.
+ */
+export async function* originsOf(address: Address, newest?: string): AsyncGenerator<Origin> {
+  let runId: string | undefined = newest ?? (await currentExecution(address)).runId;
+  while (runId) {
+    const first: HistoryEvent = await oneEventOf(address, runId, 'first');
+    const started = first.workflowExecutionStartedEventAttributes;
+    const payloads = started?.input?.payloads;
+    const input: Origin['input'] = (await decode<Origin['input']>(address, payloads?.slice(0, 1))) ?? {};
+    const state = async (): Promise<ThreadState> => {
+      const [{ unpack }, { newState }] = await Promise.all([import('../core/carry.js'), import('../core/state.js')]);
+      return input.version
+        ? unpack(input as Continuation, await decode(address, payloads, { index: 1 }))
+        : newState(input);
+    };
+    yield { runId, input, state };
+    runId = input.version ? input.resumes || started?.continuedExecutionRunId || undefined : undefined;
+  }
+}
+
+/** The ids of all executions, oldest first, and how the first began. With `oldest`, only of those that remain. */
+export async function wholeLineage(
+  address: Address,
+  from: 'start' | 'oldest',
+): Promise<{ first: Origin; runIds: string[] }> {
+  const runIds: string[] = [];
+  let first: Origin | undefined;
+  try {
+    for await (const origin of originsOf(address)) {
+      first = origin;
+      runIds.push(origin.runId);
+    }
+  } catch (error) {
+    if (from === 'start' || !first || !isMidcourseError(error, 'history-expired')) throw error;
+  }
+  return { first: first as Origin, runIds: runIds.reverse() };
+}
+
+/** The ids of the executions from `runId` to the current one. */
+export async function lineageSince(address: Address, runId: string): Promise<string[]> {
+  const newest = (await currentExecution(address)).runId;
+  if (newest === runId) return [runId];
+  const runIds: string[] = [];
+  for await (const origin of originsOf(address, newest)) {
+    runIds.push(origin.runId);
+    if (origin.runId === runId) return runIds.reverse();
+  }
+  const message = `That point is not in the past of the thread ${JSON.stringify(address.threadId)}, as happens after a reset. Read it again from the start.`;
+  throw new MidcourseError('thread-reset', message);
+}

@@ -1,0 +1,41 @@
+import type { Connection } from '@temporalio/client';
+import { unreachable } from '../server/unreachable.js';
+import type { Session } from './session.js';
+
+export const GRPC = {
+  invalidArgument: 3,
+  notFound: 5,
+  resourceExhausted: 8,
+  failedPrecondition: 9,
+  unavailable: 14,
+} as const;
+
+/** The SDK wraps some gRPC errors and not others. */
+export function grpcCodeOf(error: unknown): number | undefined {
+  const { code, cause } = (error ?? {}) as { code?: unknown; cause?: unknown };
+  if (typeof code === 'number') return code;
+  return cause ? grpcCodeOf(cause) : undefined;
+}
+
+/** Goes by name, since a caller's client may come from another copy of the SDK. */
+export function isNamed(error: unknown, name: string): boolean {
+  return (error as Error | undefined)?.name === name;
+}
+
+/** Makes calls to the server abortable, and gives a lost server its typed error. */
+export async function rpc<T>({ client }: Session, call: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  signal?.throwIfAborted();
+  // The SDK leaves a listener on its signal for every call, so it gets one that is thrown away.
+  const own = new AbortController();
+  const abort = (): void => own.abort();
+  signal?.addEventListener('abort', abort);
+  try {
+    return await (signal ? client.withAbortSignal(own.signal, call) : call());
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (grpcCodeOf(error) !== GRPC.unavailable) throw error;
+    throw unreachable((client.connection as Connection).options?.address, (error as Error).cause ?? error);
+  } finally {
+    signal?.removeEventListener('abort', abort);
+  }
+}

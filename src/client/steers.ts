@@ -1,0 +1,67 @@
+import type { DurableEvent, SteerEnd } from '../protocol/events.js';
+import { urlOf } from './describe.js';
+import { durableEvents } from './events.js';
+import type { Address } from './session.js';
+
+export type SteerOutcome =
+  /** `step` is the model request that carried it. */
+  | { status: 'delivered'; turn: number; step: number }
+  /** `pending`: it missed its turn and is kept for a later one. `prompted`: it starts a turn of its own. */
+  | { status: 'pending' | SteerEnd; reason: string };
+
+export interface SteerRecord {
+  id: string;
+  from?: string;
+  /** As delivered, or as last edited. Absent for a steer that was rejected. */
+  text?: string;
+  receivedAt: string;
+  settledAt?: string;
+  outcome: SteerOutcome;
+  /** When a compaction removed it from what the model is given. */
+  droppedAt?: string;
+  /** The execution that recorded the outcome. */
+  runId: string;
+  url?: string;
+}
+
+/** Undefined for an event after which the steer is simply waiting for a boundary. */
+export function outcomeOf(event: DurableEvent): SteerOutcome | undefined {
+  switch (event.type) {
+    case 'steer.delivered':
+      return { status: 'delivered', turn: event.turn, step: event.step };
+    case 'steer.kept':
+      return { status: 'pending', reason: event.reason };
+    case 'steer.prompted':
+    case 'steer.withdrawn':
+    case 'steer.expired':
+    case 'steer.rejected':
+    case 'steer.undelivered':
+      return { status: event.type.slice('steer.'.length) as SteerEnd, reason: event.reason };
+    default:
+      return undefined;
+  }
+}
+
+export function isSteerEvent(event: DurableEvent): event is Extract<DurableEvent, { type: `steer.${string}` }> {
+  return event.type.startsWith('steer.');
+}
+
+const WAITING: SteerOutcome = { status: 'pending', reason: 'it waits for a boundary' };
+
+/** Every steer that the workflow has seen, in order of arrival. */
+export async function steersOf(address: Address, from: 'start' | 'oldest'): Promise<SteerRecord[]> {
+  const records = new Map<string, SteerRecord>();
+  for await (const event of durableEvents(address, { from, follow: false })) {
+    if (event.type === 'transcript.compacted') {
+      for (const id of event.droppedSteers) Object.assign(records.get(id) ?? {}, { droppedAt: event.time });
+    }
+    if (!isSteerEvent(event)) continue;
+    const { id, time, runId } = event;
+    const known = records.get(id) ?? { id, from: event.from, receivedAt: time, text: undefined, outcome: WAITING };
+    const outcome = outcomeOf(event) ?? (event.type === 'steer.edited' ? known.outcome : WAITING);
+    const text = 'text' in event ? event.text : known.text;
+    const settledAt = outcome.status === 'pending' ? undefined : time;
+    records.set(id, { ...known, text, outcome, settledAt, runId, url: urlOf(address, runId) });
+  }
+  return [...records.values()];
+}

@@ -1,0 +1,72 @@
+import { tsToDate } from '@temporalio/common/lib/time.js';
+import { MidcourseError } from '../protocol/errors.js';
+import { currentExecution } from './describe.js';
+import { rpc } from './rpc.js';
+import type { Address, Session } from './session.js';
+
+export interface WorkerInfo {
+  identity: string;
+  /** ISO 8601. A worker that was killed stays listed for up to 70 s. */
+  lastSeen: string;
+}
+
+const WORKFLOW_TASKS = 1;
+
+/** A live worker polls at least once a minute, but the server lists dead ones for five. */
+const SILENCE_MS = 70_000;
+
+/** How long a caller waits for a result before asking whether anything is working on it. */
+export const PATIENCE_MS = 10_000;
+
+export async function workersOf(session: Session, taskQueue: string): Promise<WorkerInfo[]> {
+  const { client } = session;
+  const request = {
+    namespace: client.options.namespace,
+    taskQueue: { name: taskQueue },
+    taskQueueType: WORKFLOW_TASKS,
+  };
+  const { pollers } = await rpc(session, () => client.workflowService.describeTaskQueue(request));
+  return pollers
+    .map(({ identity, lastAccessTime }) => ({
+      identity: identity ?? '',
+      lastSeen: tsToDate(lastAccessTime ?? {}).toISOString(),
+    }))
+    .filter(({ lastSeen }) => Date.now() - Date.parse(lastSeen) < SILENCE_MS);
+}
+
+export function noWorker(taskQueue: string, consequence: string): MidcourseError {
+  const message = `No worker is serving the task queue "${taskQueue}", ${consequence}. Start one with \`midcourse worker\`.`;
+  return new MidcourseError('no-worker', message);
+}
+
+/** Runs `work`. If it is still going after `delayMs` and no worker serves the thread, `onNone` gets its task queue. */
+export async function watchingForWorkers<T>(
+  address: Address,
+  delayMs: number,
+  onNone: (taskQueue: string) => void,
+  work: () => Promise<T>,
+): Promise<T> {
+  let isOver = false;
+  const check = async (): Promise<void> => {
+    const { taskQueue } = await currentExecution(address);
+    if ((await workersOf(address, taskQueue)).length === 0 && !isOver) onNone(taskQueue);
+  };
+  // A server that cannot be asked fails the work itself, with a better error.
+  const timer = setTimeout(() => check().catch(() => {}), delayMs);
+  try {
+    return await work();
+  } finally {
+    isOver = true;
+    clearTimeout(timer);
+  }
+}
+
+/** Waiting is right, since a worker may yet start, but waiting in silence is not. */
+export function warningOfNoWorker<T>(address: Address, work: () => Promise<T>): Promise<T> {
+  const warn = (taskQueue: string): void =>
+    process.emitWarning(
+      noWorker(taskQueue, `so the thread ${JSON.stringify(address.threadId)} is waiting`).message,
+      'MidcourseWarning',
+    );
+  return watchingForWorkers(address, PATIENCE_MS, warn, work);
+}
