@@ -1,0 +1,14 @@
+import type { ConnectionOptions } from './options.js';
+
+const REPEATED = ['config', 'address', 'namespace', 'profile'] as const;
+
+/** A midcourse command to paste into a shell, which reaches the same server as `options` did. */
+export function commandLine(options: ConnectionOptions, command: string, ...operands: string[]): string {
+  const flags = REPEATED.flatMap((name) => (options[name] ? [`--${name}`, options[name]] : []));
+  const end = operands.some((operand) => operand.startsWith('-')) ? ['--'] : [];
+  return ['midcourse', command, ...[...flags, ...end, ...operands].map(shellWord)].join(' ');
+}
+
+export function shellWord(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
