@@ -1,0 +1,75 @@
+import type { BuiltinTool } from '../agents/builtin-tools.js';
+import { type Agent, defineAgent, isToolSource, modelsOf } from '../agents/define-agent.js';
+import { MidcourseError } from '../protocol/errors.js';
+import type { Model } from '../protocol/model.js';
+import type { Tool, ToolSource } from '../protocol/tool.js';
+import { type Gate, gate } from './gate.js';
+import type { ScriptedModel } from './scripted-model.js';
+
+/** Copies of the user's agents, children included, whose model can be replaced and whose tools can be held. */
+export class TestAgents {
+  readonly listed: Agent[];
+  readonly #model: Model | undefined;
+  /** An agent that is both listed and a child must stay one agent. */
+  readonly #copies = new Map<Agent, Agent>();
+  readonly #gates = new Map<string, Gate>();
+
+  constructor(agents: Agent[], model: Model | undefined) {
+    this.#model = model;
+    this.listed = agents.map((agent) => this.#copy(agent));
+  }
+
+  hold(name: string): Gate {
+    const all = [...this.#copies.values()].flatMap(({ tools = [] }) => tools);
+    const tools = all.filter((tool): tool is BuiltinTool => !isToolSource(tool));
+    const tool = tools.find((candidate) => candidate.name === name);
+    const refuse = (reason: string): never => {
+      throw new MidcourseError('invalid-input', `Cannot hold "${name}": ${reason}.`);
+    };
+    // A source's tools are not known yet.
+    if (!tool && !all.some(isToolSource))
+      refuse(`the tools are ${tools.map((known) => known.name).join(', ') || 'none'}`);
+    if (tool?.builtin) refuse('the workflow carries it out itself');
+    if (tool?.inline) refuse('an inline tool keeps signals from its thread while it runs');
+    const held = gate(`the tool "${name}"`);
+    this.#gates.set(name, held);
+    return held;
+  }
+
+  assertScriptsDone(): void {
+    for (const model of [...this.#copies.values()].flatMap(modelsOf)) (model as Partial<ScriptedModel>).assertDone?.();
+  }
+
+  #copy(agent: Agent): Agent {
+    const copy = this.#copies.get(agent) ?? {
+      ...defineAgent(agent),
+      // A failing script must not fall back to a real model.
+      ...(this.#model && { model: this.#model, fallbacks: [] }),
+      tools: agent.tools?.map((tool) => (isToolSource(tool) ? this.#copySource(tool) : this.#copyTool(tool))),
+    };
+    this.#copies.set(agent, copy);
+    return copy;
+  }
+
+  #copySource(source: ToolSource): ToolSource {
+    return {
+      tools: async () => (await source.tools()).map((tool) => this.#copyTool(tool)),
+      close: async () => source.close?.(),
+    };
+  }
+
+  #copyTool(tool: Tool): Tool {
+    const { child } = tool as BuiltinTool;
+    return {
+      ...tool,
+      ...(child && { child: this.#copy(child) }),
+      // Another task queue would have no worker, or real ones.
+      taskQueue: undefined,
+      execute: async (input, context) => {
+        await this.#gates.get(tool.name)?.pass();
+        context.signal.throwIfAborted();
+        return tool.execute(input, context);
+      },
+    };
+  }
+}

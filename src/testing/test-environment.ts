@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import type { Agent } from '../agents/define-agent.js';
+import type { Agents } from '../client/agents.js';
+import type { Model } from '../protocol/model.js';
+import type { Gate } from './gate.js';
+import { TestAgents } from './test-agents.js';
+import type { TestServerOptions } from './test-server.js';
+
+export interface TestEnvironmentOptions extends TestServerOptions {
+  agents: Agent[];
+  /** Replaces the model and the fallbacks of every agent, child agents included. */
+  model?: Model;
+}
+
+export interface TestEnvironment {
+  /** What `connect()` gives a service. */
+  client: Agents;
+  address: string;
+  /** This environment's own, so that several can share a server. */
+  taskQueue: string;
+  /** From now on, calls of this tool wait at the returned gate before they run. */
+  hold(tool: string): Gate;
+  /** Stops all that was started; a call that is still held never runs. Then throws if a script did not go as written. */
+  stop(): Promise<void>;
+}
+
+/** A real Temporal server, a worker for the agents, and a client. */
+export async function startTestEnvironment(options: TestEnvironmentOptions): Promise<TestEnvironment> {
+  const agents = new TestAgents(options.agents, options.model);
+  const { openTestServer } = await import('./test-server.js');
+  const { createWorker } = await import('../worker/create-worker.js');
+  const { connect } = await import('../client/connect.js');
+  const server = await openTestServer(options);
+  const shared = { taskQueue: `test-${randomUUID()}`, redisUrl: '' };
+  const worker = await createWorker({
+    ...shared,
+    agents: agents.listed,
+    connection: server.nativeConnection,
+    namespace: server.namespace,
+    dataConverter: options.dataConverter,
+    shutdownGraceTime: 1,
+  }).catch(async (error: unknown) => {
+    await server.teardown();
+    throw error;
+  });
+  const client = await connect({ ...shared, client: server.client });
+  const running = worker.run();
+
+  const stop = async (): Promise<void> => {
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    await running.finally(client.close).finally(() => server.teardown());
+    agents.assertScriptsDone();
+  };
+  let stopping: Promise<void> | undefined;
+  return {
+    client,
+    address: server.address,
+    taskQueue: shared.taskQueue,
+    hold: (tool) => agents.hold(tool),
+    stop: () => (stopping ??= stop()),
+  };
+}

@@ -1,0 +1,48 @@
+import type { DataConverter } from '@temporalio/common';
+import { TestWorkflowEnvironment } from '@temporalio/testing';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { SEARCH_ATTRIBUTES } from '../protocol/names.js';
+import { findTemporalBinary } from '../server/binary.js';
+import { DEV_SERVER_ARGS } from '../server/dev-server-args.js';
+import { eventually } from '../server/eventually.js';
+
+export interface TestServerOptions {
+  /** An existing server, without TLS. Temporal's own variables are never read, so a test cannot stray to production. */
+  address?: string;
+  namespace?: string;
+  dataConverter?: DataConverter;
+}
+
+/** Connects to the server at `address`, or else starts one that keeps its data in memory. */
+export async function openTestServer(options: TestServerOptions): Promise<TestWorkflowEnvironment> {
+  const { address, namespace = 'default', dataConverter } = options;
+  quietenRuntime();
+  const client = { dataConverter };
+  if (address) return TestWorkflowEnvironment.createFromExistingServer({ address, namespace, client });
+  const path = await findTemporalBinary({ log: (message) => process.stderr.write(`${message}\n`) });
+  const server = await TestWorkflowEnvironment.createLocal({
+    client,
+    server: {
+      namespace,
+      executable: { type: 'existing-path', path },
+      log: { format: 'text', level: 'never' },
+      extraArgs: [...DEV_SERVER_ARGS],
+    },
+  });
+  // The server answers a moment before it has registered its search attributes.
+  await eventually(async () => {
+    const listed = await server.connection.operatorService.listSearchAttributes({ namespace }).catch(() => undefined);
+    return Object.values(SEARCH_ATTRIBUTES).every((name) => listed?.customAttributes[name]);
+  }, 30_000);
+  return server;
+}
+
+function quietenRuntime(): void {
+  try {
+    // Without shutdown signals, Ctrl-C ends the test run rather than only its workers.
+    const telemetryOptions = { logging: { filter: { core: 'ERROR', other: 'ERROR' } } } as const;
+    Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [], telemetryOptions });
+  } catch {
+    // The process has a runtime already, whose settings stand.
+  }
+}
