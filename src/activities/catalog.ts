@@ -1,5 +1,6 @@
 import type { BuiltinTool } from '../agents/builtin-tools.js';
-import { type Agent, assertDistinctNames, defineAgent, isToolSource } from '../agents/define-agent.js';
+import { assertDistinctNames } from '../agents/checks.js';
+import { type Agent, defineAgent, isToolSource } from '../agents/define-agent.js';
 import { NOT_ON_THIS_WORKER } from '../protocol/activities.js';
 import { MidcourseError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/tool.js';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { BuiltinTool } from '../agents/builtin-tools.js';
-import { type Agent, assertDistinctNames, modelsOf } from '../agents/define-agent.js';
+import { assertDistinctNames } from '../agents/checks.js';
+import { type Agent, modelsOf } from '../agents/define-agent.js';
 import { jsonSchemaOf } from '../agents/define-tool.js';
 import { jsonBytes, kilobytes } from '../core/text.js';
 import type { LoadAgentInput, LoadAgentResult } from '../protocol/activities.js';
@@ -55,16 +56,12 @@ export function timeoutOf({ timeoutMs, inline }: Tool): number {
   return timeoutMs ?? (inline ? DEFAULTS.inlineToolTimeoutMs : DEFAULTS.toolTimeoutMs);
 }
 
-const schemas = new WeakMap<object, JsonObject>();
-
 function describeTool(tool: Tool): ToolDefinition {
   const { name, description, input, inline, approvalTimeoutMs, taskQueue } = tool;
-  const inputSchema = schemas.get(input) ?? jsonSchemaOf(input);
-  schemas.set(input, inputSchema);
   return {
     name,
     description,
-    inputSchema,
+    inputSchema: jsonSchemaOf(input),
     builtin: (tool as BuiltinTool).builtin,
     timeoutMs: timeoutOf(tool),
     idempotent: tool.idempotent || inline || undefined,

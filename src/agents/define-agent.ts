@@ -1,11 +1,11 @@
 import { ifMissed, name } from '../core/parse-input.js';
 import type { Budget } from '../protocol/definition.js';
-import { MidcourseError, messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Delivery, Model } from '../protocol/model.js';
 import type { IfMissed } from '../protocol/signals.js';
 import type { Schema, Tool, ToolSource } from '../protocol/tool.js';
+import { assertDistinctNames, checkDeclaration, must, oneOf, onlyFields, positive } from './checks.js';
 import { defineTool, jsonSchemaOf } from './define-tool.js';
 
 export interface Agent<Output = unknown> {
@@ -35,11 +35,7 @@ const LIMIT_FIELDS = ['maxSteps', 'maxTokens', 'maxCostUsd', 'maxDurationMs', 't
 
 /** Declares an agent. Throws if the declaration cannot work, rather than leaving that to the first turn. */
 export function defineAgent<Output = undefined>(agent: Agent<Output>): Agent<Output> {
-  try {
-    check(agent);
-  } catch (error) {
-    throw new MidcourseError('invalid-config', `Agent ${JSON.stringify(agent?.name)}: ${messageOf(error)}`);
-  }
+  checkDeclaration('Agent', agent, () => check(agent));
   return agent;
 }
 
@@ -51,18 +47,10 @@ export function isToolSource(tool: Tool | ToolSource): tool is ToolSource {
   return typeof (tool as ToolSource | undefined)?.tools === 'function';
 }
 
-export function assertDistinctNames(kind: string, items: { name: string }[]): void {
-  const names = new Set<string>();
-  for (const item of items) {
-    if (names.has(item.name)) throw new MidcourseError('invalid-config', `Two ${kind} are named "${item.name}".`);
-    names.add(item.name);
-  }
-}
-
 function check(agent: Agent): void {
   const { instructions = '', tools = [], steering = {}, limits = {} } = agent;
-  name(agent.name, 'name');
-  // Configs load without a type check, and a misspelt limit would silently not apply.
+  // Temporal's SQL visibility store cannot find a keyword that holds one of these.
+  must(!/['"\\\p{Cc}]/u.test(name(agent.name, 'name')), 'a name has no quotes, backslashes or control characters.');
   onlyFields(agent, FIELDS);
   onlyFields(steering, ['delivery', 'ifMissed']);
   onlyFields(limits, LIMIT_FIELDS);
@@ -80,28 +68,10 @@ function check(agent: Agent): void {
   oneOf(agent.toolExecution, 'toolExecution', ['parallel', 'sequential']);
   oneOf(steering.delivery, 'steering.delivery', ['user-turn', 'tool-marker']);
   if (steering.ifMissed !== undefined) ifMissed(steering.ifMissed, 'steering.ifMissed');
-  for (const [limit, value] of Object.entries(limits)) {
-    must(value === undefined || (Number.isFinite(value) && value > 0), `limits.${limit} must be a positive number.`);
-  }
+  for (const [limit, value] of Object.entries(limits)) positive(value, `limits.${limit}`);
   must(
     (limits.toolConcurrency ?? 1) <= LIMITS.toolConcurrency,
     `limits.toolConcurrency is at most ${LIMITS.toolConcurrency}.`,
   );
-  if (agent.output) {
-    must(agent.output['~standard']?.jsonSchema, '"output" must be a Standard Schema that gives JSON Schema.');
-    jsonSchemaOf(agent.output);
-  }
-}
-
-function must(condition: unknown, problem: string): void {
-  if (!condition) throw new Error(problem);
-}
-
-function oneOf(value: string | undefined, field: string, allowed: string[]): void {
-  must(value === undefined || allowed.includes(value), `${field} must be ${allowed.join(' or ')}.`);
-}
-
-function onlyFields(object: object, known: string[]): void {
-  const unknown = Object.keys(object).find((field) => !known.includes(field));
-  must(!unknown, `"${unknown}" is not one of ${known.join(', ')}.`);
+  if (agent.output) jsonSchemaOf(agent.output);
 }

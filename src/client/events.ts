@@ -15,14 +15,17 @@ export interface ReadOptions extends Abortable {
 export interface EventOptions extends ReadOptions {
   /** The cursor of the last event seen. */
   after?: string;
-  /** Where to begin without a cursor. `oldest` is what retention has left, and `recent` the current execution. */
-  from?: 'start' | 'oldest' | 'recent' | 'now';
+  /**
+   * Where to begin without a cursor. `oldest` is what retention has left, `recent` is the current execution, and a number
+   * goes that many executions further back: about as many turns.
+   */
+  from?: 'start' | 'oldest' | 'recent' | 'now' | number;
 }
 
 export async function* durableEvents(address: Address, options: EventOptions): AsyncGenerator<DurableEvent> {
   const { after, from = 'start' } = options;
   if (after !== undefined) return yield* eventsAfter(address, parseCursor(after), options);
-  if (from === 'start' || from === 'oldest') {
+  if (from !== 'recent' && from !== 'now') {
     const { first, runIds } = await wholeLineage(address, from);
     return yield* eventsAfter(address, startOf(first.runId), options, runIds);
   }

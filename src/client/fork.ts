@@ -28,7 +28,7 @@ export async function fork(source: Address, target: Address, options: ForkOption
   const { agent } = checked('options', () => parseTurnInput(options));
   const replacement =
     options.steer === undefined ? undefined : [checked('steer', () => parseSignal('steer', options.steer))];
-  const { taskQueue } = await currentExecution(source);
+  const taskQueue = options.taskQueue ?? (await currentExecution(source)).taskQueue;
   const position = await positionOf(source, options);
   const { past, steers } = await boundaryAfter(source, position);
   const { transcript, definition, route, context } = past;

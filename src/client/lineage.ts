@@ -34,10 +34,10 @@ export async function* originsOf(address: Address, newest?: string): AsyncGenera
   }
 }
 
-/** The ids of all executions, oldest first, and how the first began. With `oldest`, only of those that remain. */
+/** The ids of all executions, oldest first, and how the first began. Only `start` insists on all. */
 export async function wholeLineage(
   address: Address,
-  from: 'start' | 'oldest',
+  from: 'start' | 'oldest' | number,
 ): Promise<{ first: Origin; runIds: string[] }> {
   const runIds: string[] = [];
   let first: Origin | undefined;
@@ -45,6 +45,7 @@ export async function wholeLineage(
     for await (const origin of originsOf(address)) {
       first = origin;
       runIds.push(origin.runId);
+      if (typeof from === 'number' && runIds.length > from) break;
     }
   } catch (error) {
     if (from === 'start' || !first || !isMidcourseError(error, 'history-expired')) throw error;

@@ -5,6 +5,7 @@ import { type Cursor, parseCursor, startOf } from './cursor.js';
 import { closedError } from './describe.js';
 import { eventsAfter, executionEvents, findLastEvent, type ReadOptions } from './events.js';
 import { factsOf } from './facts.js';
+import { findSignal } from './find-signal.js';
 import { oneEventOf } from './history.js';
 import type { Abortable, Address } from './session.js';
 import { isSteerEvent, outcomeOf, type SteerOutcome } from './steers.js';
@@ -75,10 +76,11 @@ export class Receipt {
 
   /** The thread's events from before the message was first accepted, which for a repeated id may be long ago. */
   async *#events(options: ReadOptions): AsyncGenerator<DurableEvent> {
-    if (this.#sentAfter) {
+    const sentAfter = this.#sentAfter ?? (await findSignal(this.#address, this.#id));
+    if (sentAfter) {
       let isSeen = false;
       let isRepeat = false;
-      for await (const event of eventsAfter(this.#address, this.#sentAfter, options)) {
+      for await (const event of eventsAfter(this.#address, sentAfter, options)) {
         isSeen ||= this.#isAbout(event);
         isRepeat = !isSeen && event.type === 'message.repeated' && event.id === this.#id;
         if (isRepeat) break;

@@ -7,14 +7,17 @@ import { jsonBytes } from '../core/text.js';
 import { applyFact } from '../core/transcript.js';
 import { MidcourseError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
+import type { PromptInput } from '../protocol/signals.js';
 import type { Continuation } from '../protocol/workflow.js';
 import { checked } from './signal.js';
 
 export interface ReopenOptions {
   /** Starts a new turn, instead of going on with the unfinished one. */
-  prompt?: string;
+  prompt?: string | PromptInput;
   /** Without this it closes when its work is done, unless it has none to begin with. */
   keepOpen?: boolean;
+  /** By default, the one that the thread was on. */
+  taskQueue?: string;
 }
 
 /** The arguments of an execution that takes up a closed or forked thread's state. */

@@ -18,5 +18,5 @@ export async function resume(address: Address, options: ResumeOptions): Promise<
   const args = reopeningArguments(state, options, closed.runId);
   // If someone else has resumed it meanwhile, starting from this state would repeat their calls.
   if ((await currentExecution(address)).runId !== closed.runId) throw openError(address);
-  await startThread({ ...address, taskQueue: closed.taskQueue }, args, 'closed');
+  await startThread({ ...address, taskQueue: options.taskQueue ?? closed.taskQueue }, args, 'closed');
 }

@@ -187,6 +187,11 @@ export class Thread<Output = Json> {
     return new Receipt(this.#address, 'send', id).outcome(options);
   }
 
+  /** The turn that a message with this id starts or steers, for any process. */
+  turn(id: string): Turn<Output> {
+    return turnOf(this.#address, id, new Receipt(this.#address, 'send', id));
+  }
+
   /** Everything said in the thread, whatever has been compacted since. */
   async transcript({ from = 'start' }: Extent = {}): Promise<Entry[]> {
     return (await import('./past.js')).wholeTranscript(this.#address, from);

@@ -26,14 +26,15 @@ const optional =
 
 function within<T>(value: T, field: string, maxBytes: number): T {
   const bytes = jsonBytes(value);
-  return bytes <= maxBytes ? value : refuse(`${field} is ${kilobytes(bytes)}; the limit is ${kilobytes(maxBytes)}`);
+  // A string's quotes do not count.
+  return bytes - 2 <= maxBytes ? value : refuse(`${field} is ${kilobytes(bytes)}; the limit is ${kilobytes(maxBytes)}`);
 }
 
 const text =
   (maxBytes: number): Check<string> =>
   (value, field) => {
     if (typeof value !== 'string') return refuse(`${field} must be a string`);
-    return /[^\s\p{Cf}\0]/u.test(value) ? within(value, field, maxBytes + 2) : refuse(`${field} is blank`);
+    return /[^\s\p{Cf}\0]/u.test(value) ? within(value, field, maxBytes) : refuse(`${field} is blank`);
   };
 
 export const name: Check<string> = (value, field) => {

@@ -43,6 +43,7 @@ export interface ModelActivityInput extends ActivityInput {
 export interface CallModelInput extends ModelActivityInput, ModelStarted {}
 
 export interface CompactInput extends ModelActivityInput {
+  turn: number;
   /** How many entries, from the first, to summarize. */
   removed: number;
 }

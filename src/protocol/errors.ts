@@ -13,6 +13,8 @@ export type ErrorCode =
   | 'step-not-found'
   | 'prompt-rejected'
   | 'job-failed'
+  | 'schedule-not-found'
+  | 'schedule-exists'
   | 'history-expired'
   | 'no-worker'
   | 'server-unreachable';

@@ -64,7 +64,7 @@ export async function compact(run: Run, keep: 'recent' | 'nothing'): Promise<boo
   const request = perform<CompactInput, CompactResult | null>(
     run,
     ACTIVITIES.compact,
-    { removed, ...modelInput(run) },
+    { turn: run.state.turn?.number ?? 0, removed, ...modelInput(run) },
     options,
   );
   const { result, failure } = await during(run, 'compacting', request);

@@ -1,0 +1,37 @@
+import { MidcourseError, messageOf } from '../protocol/errors.js';
+
+// Configs load without a type check, so declarations are checked as they are made.
+
+export function checkDeclaration(kind: string, declared: { name: string }, check: () => void): void {
+  try {
+    check();
+  } catch (error) {
+    throw new MidcourseError('invalid-config', `${kind} ${JSON.stringify(declared?.name)}: ${messageOf(error)}`);
+  }
+}
+
+export function must(condition: unknown, problem: string): void {
+  if (!condition) throw new Error(problem);
+}
+
+/** A misspelt limit or approval would otherwise silently not apply. */
+export function onlyFields(object: object, known: string[]): void {
+  const unknown = Object.keys(object).find((field) => !known.includes(field));
+  must(!unknown, `"${unknown}" is not one of ${known.join(', ')}.`);
+}
+
+export function positive(value: number | undefined, field: string): void {
+  must(value === undefined || (Number.isFinite(value) && value > 0), `${field} must be a positive number.`);
+}
+
+export function oneOf(value: string | undefined, field: string, allowed: string[]): void {
+  must(value === undefined || allowed.includes(value), `${field} must be ${allowed.join(' or ')}.`);
+}
+
+export function assertDistinctNames(kind: string, items: { name: string }[]): void {
+  const names = new Set<string>();
+  for (const { name } of items) {
+    if (names.has(name)) throw new MidcourseError('invalid-config', `Two ${kind} are named "${name}".`);
+    names.add(name);
+  }
+}

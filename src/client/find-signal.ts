@@ -1,0 +1,26 @@
+import { senderOf } from '../core/parse-input.js';
+import type { TurnInput } from '../protocol/workflow.js';
+import type { Cursor } from './cursor.js';
+import { currentExecution } from './describe.js';
+import { decode, type HistoryEvent, historyOf } from './history.js';
+import type { Address } from './session.js';
+
+/** Where the current execution was last sent a message with this id. Until a worker has seen it, no event tells. */
+export async function findSignal(address: Address, id: string): Promise<Cursor | undefined> {
+  const { runId } = await currentExecution(address);
+  let found: Cursor | undefined;
+  for await (const event of historyOf(address, runId)) {
+    // Anyone can send a payload that does not decode.
+    const message = await messageIn(address, event).catch(() => undefined);
+    if (senderOf(message).id === id) found = { runId, eventId: Number(event.eventId), index: 0 };
+  }
+  return found;
+}
+
+async function messageIn(address: Address, event: HistoryEvent): Promise<unknown> {
+  const started = event.workflowExecutionStartedEventAttributes;
+  if (started) return (await decode<TurnInput>(address, started.input?.payloads?.slice(0, 1))).prompt;
+  const signal = event.workflowExecutionSignaledEventAttributes;
+  const isMessage = ['steer', 'prompt', 'send'].includes(signal?.signalName ?? '');
+  return isMessage ? decode(address, signal?.input?.payloads) : undefined;
+}
