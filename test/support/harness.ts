@@ -7,7 +7,7 @@ import { createWorker } from '../../src/worker/index.js';
 import { type Reply, type Respond, startModelServer } from './model-server/index.js';
 import { address } from './temporal.js';
 
-Runtime.install({ logger: new DefaultLogger('ERROR') });
+Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR' } } });
 
 const cleanups: (() => unknown)[] = [];
 afterEach(async () => {

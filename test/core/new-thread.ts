@@ -1,0 +1,7 @@
+import { newState } from '../../src/core/state.js';
+
+export function newThread(): any {
+  let ids = 0;
+  const state = { ...newState({ keepOpen: true }), definition: { ifMissed: 'keep', contextWindow: 8000 } };
+  return { state, journal: [], now: () => 0, newId: () => `made-${ids++}` };
+}
