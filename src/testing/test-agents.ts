@@ -1,5 +1,7 @@
+import { Catalog } from '../activities/catalog.js';
 import type { BuiltinTool } from '../agents/builtin-tools.js';
-import { type Agent, defineAgent, isToolSource, modelsOf } from '../agents/define-agent.js';
+import { type Agent, isToolSource, modelsOf } from '../agents/define-agent.js';
+import { mapAgents } from '../cli/map-agents.js';
 import { MidcourseError } from '../protocol/errors.js';
 import type { Model } from '../protocol/model.js';
 import type { Tool, ToolSource } from '../protocol/tool.js';
@@ -9,18 +11,20 @@ import type { ScriptedModel } from './scripted-model.js';
 /** Copies of the user's agents, children included, whose model can be replaced and whose tools can be held. */
 export class TestAgents {
   readonly listed: Agent[];
-  readonly #model: Model | undefined;
-  /** An agent that is both listed and a child must stay one agent. */
-  readonly #copies = new Map<Agent, Agent>();
+  readonly #all: Agent[];
   readonly #gates = new Map<string, Gate>();
 
   constructor(agents: Agent[], model: Model | undefined) {
-    this.#model = model;
-    this.listed = agents.map((agent) => this.#copy(agent));
+    this.listed = mapAgents(agents, ({ tools }) => ({
+      // A failing script must not fall back to a real model.
+      ...(model && { model, fallbacks: [] }),
+      tools: tools?.map((tool) => (isToolSource(tool) ? this.#copySource(tool) : this.#copyTool(tool))),
+    }));
+    this.#all = new Catalog(this.listed).agents;
   }
 
   hold(name: string): Gate {
-    const all = [...this.#copies.values()].flatMap(({ tools = [] }) => tools);
+    const all = this.#all.flatMap(({ tools = [] }) => tools);
     const tools = all.filter((tool): tool is BuiltinTool => !isToolSource(tool));
     const tool = tools.find((candidate) => candidate.name === name);
     const refuse = (reason: string): never => {
@@ -37,18 +41,7 @@ export class TestAgents {
   }
 
   assertScriptsDone(): void {
-    for (const model of [...this.#copies.values()].flatMap(modelsOf)) (model as Partial<ScriptedModel>).assertDone?.();
-  }
-
-  #copy(agent: Agent): Agent {
-    const copy = this.#copies.get(agent) ?? {
-      ...defineAgent(agent),
-      // A failing script must not fall back to a real model.
-      ...(this.#model && { model: this.#model, fallbacks: [] }),
-      tools: agent.tools?.map((tool) => (isToolSource(tool) ? this.#copySource(tool) : this.#copyTool(tool))),
-    };
-    this.#copies.set(agent, copy);
-    return copy;
+    for (const model of this.#all.flatMap(modelsOf)) (model as Partial<ScriptedModel>).assertDone?.();
   }
 
   #copySource(source: ToolSource): ToolSource {
@@ -59,10 +52,8 @@ export class TestAgents {
   }
 
   #copyTool(tool: Tool): Tool {
-    const { child } = tool as BuiltinTool;
     return {
       ...tool,
-      ...(child && { child: this.#copy(child) }),
       // Another task queue would have no worker, or real ones.
       taskQueue: undefined,
       execute: async (input, context) => {

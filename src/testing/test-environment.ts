@@ -3,7 +3,6 @@ import type { Agent } from '../agents/define-agent.js';
 import type { Agents } from '../client/agents.js';
 import type { Model } from '../protocol/model.js';
 import type { Gate } from './gate.js';
-import { TestAgents } from './test-agents.js';
 import type { TestServerOptions } from './test-server.js';
 
 export interface TestEnvironmentOptions extends TestServerOptions {
@@ -26,10 +25,11 @@ export interface TestEnvironment {
 
 /** A real Temporal server, a worker for the agents, and a client. */
 export async function startTestEnvironment(options: TestEnvironmentOptions): Promise<TestEnvironment> {
-  const agents = new TestAgents(options.agents, options.model);
+  const { TestAgents } = await import('./test-agents.js');
   const { openTestServer } = await import('./test-server.js');
   const { createWorker } = await import('../worker/create-worker.js');
   const { connect } = await import('../client/connect.js');
+  const agents = new TestAgents(options.agents, options.model);
   const server = await openTestServer(options);
   const shared = { taskQueue: `test-${randomUUID()}`, redisUrl: '' };
   const worker = await createWorker({

@@ -1,0 +1,91 @@
+import type { Client } from '@temporalio/client';
+import { optionalTsToMs } from '@temporalio/common/lib/time.js';
+import type { Agents } from '../../client/agents.js';
+import { GRPC, grpcCodeOf } from '../../client/rpc.js';
+import { messageOf } from '../../protocol/errors.js';
+import { SEARCH_ATTRIBUTES } from '../../protocol/names.js';
+import { findEmbeddedServer } from '../../server/find-embedded-server.js';
+import { configuredTarget, resolveTarget } from '../../server/target.js';
+import { shellWord } from '../command-line.js';
+import { count } from '../event-line.js';
+import { type Project, withClient } from '../project.js';
+import type { Finding } from './finding.js';
+
+const SHORT_RETENTION_DAYS = 30;
+const DAY_MS = 86_400_000;
+const TIMEOUT_MS = 30_000;
+
+/** The server first, then what depends on it. Starts nothing and changes nothing. */
+export async function checkServer(project: Project): Promise<Finding[]> {
+  try {
+    if (!configuredTarget(project.target) && !findEmbeddedServer()) {
+      const detail = 'none is configured, and the embedded one is not running; `midcourse run` starts it';
+      return [{ check: 'server', status: 'skip', detail, fix: 'To check it now: midcourse server start' }];
+    }
+    return await withClient(project, (client) =>
+      client.temporal.withDeadline(Date.now() + TIMEOUT_MS, () => checkNamespace(client, project)),
+    );
+  } catch (error) {
+    return [{ check: 'server', status: 'fail', detail: messageOf(error) }];
+  }
+}
+
+async function checkNamespace(client: Agents, project: Project): Promise<Finding[]> {
+  const { connectionOptions, namespace, embedded, uiUrl } = resolveTarget(project.target);
+  const { address } = connectionOptions;
+  const where = `--address ${shellWord(address)} --namespace ${shellWord(namespace)}`;
+  const { workflowService } = client.temporal;
+  const described = await workflowService.describeNamespace({ namespace }).catch((error: unknown) => {
+    if (grpcCodeOf(error) !== GRPC.notFound) throw error;
+  });
+  if (!described) {
+    const fix = `temporal operator namespace create ${where} --retention 90d`;
+    return [{ check: 'server', status: 'fail', detail: `${address} has no namespace "${namespace}"`, fix }];
+  }
+  const detail = `${embedded ? 'embedded, at ' : ''}${address}, namespace "${namespace}"${uiUrl ? `, UI ${uiUrl}` : ''}`;
+  return [
+    { check: 'server', status: 'ok', detail },
+    checkRetention(optionalTsToMs(described.config?.workflowExecutionRetentionTtl) ?? 0, where),
+    await checkAttributes(client.temporal, where),
+    await checkWorkers(client, project.taskQueue),
+  ];
+}
+
+function checkRetention(retentionMs: number, where: string): Finding {
+  const days = Number((retentionMs / DAY_MS).toFixed(2));
+  const detail = `finished turns can be read for ${count(days, 'day')}`;
+  if (days >= SHORT_RETENTION_DAYS) return { check: 'retention', status: 'ok', detail };
+  const fix = `temporal operator namespace update ${where} --retention 90d`;
+  return { check: 'retention', status: 'warn', detail: `${detail}, and are then deleted`, fix };
+}
+
+/** Asks by counting, since Temporal Cloud does not let clients list search attributes. */
+async function checkAttributes({ workflow }: Client, where: string): Promise<Finding> {
+  const names = Object.values(SEARCH_ATTRIBUTES);
+  const missing: string[] = [];
+  for (const name of names) {
+    await workflow.count(`${name} = "-"`).catch((error: unknown) => {
+      if (grpcCodeOf(error) !== GRPC.invalidArgument) throw error;
+      missing.push(name);
+    });
+  }
+  if (missing.length === 0) return { check: 'attributes', status: 'ok', detail: names.join(' and ') };
+  const flags = missing.map((name) => `--name ${name} --type Keyword`).join(' ');
+  return {
+    check: 'attributes',
+    status: 'warn',
+    detail: `without ${missing.join(' and ')}, threads cannot be filtered by agent and state`,
+    fix: `temporal operator search-attribute create ${where} ${flags}`,
+  };
+}
+
+async function checkWorkers(client: Agents, taskQueue: string): Promise<Finding> {
+  const workers = await client.workers();
+  const queue = `on the task queue "${taskQueue}"`;
+  if (workers.length > 0) {
+    const detail = `${count(workers.length, 'worker')} ${queue}: ${workers.map(({ identity }) => identity).join(', ')}`;
+    return { check: 'workers', status: 'ok', detail };
+  }
+  const detail = `none ${queue}, so work from services and schedules waits; \`run\` and \`chat\` bring their own`;
+  return { check: 'workers', status: 'warn', detail, fix: 'midcourse worker' };
+}

@@ -1,0 +1,70 @@
+import { Catalog } from '../../activities/catalog.js';
+import { type Agent, modelsOf } from '../../agents/define-agent.js';
+import { messageOf } from '../../protocol/errors.js';
+import type { Model } from '../../protocol/model.js';
+import { DEFAULT_TASK_QUEUE } from '../../protocol/names.js';
+import { chooseAgents, pickAgent } from '../choose-agents.js';
+import type { ConnectionOptions } from '../options.js';
+import { ensureServer, loadProject, type Project } from '../project.js';
+import { checkModel } from './check-model.js';
+import { checkNode } from './check-node.js';
+import { checkServer } from './check-server.js';
+import type { Finding } from './finding.js';
+
+export interface DoctorOptions extends ConnectionOptions {
+  steer?: boolean;
+  agent?: string;
+  model?: string;
+}
+
+/** Each finding as soon as it is known. One failure does not hide the checks that can do without it. */
+export async function* examine(options: DoctorOptions): AsyncGenerator<Finding> {
+  yield checkNode(process.versions.node);
+  const { project, finding: config } = await checkConfig(options);
+  yield config;
+  const server = options.steer ? await startAndCheckServer(project) : await checkServer(project);
+  yield* server;
+  if (config.status === 'fail') return yield { check: 'model', status: 'skip', detail: 'the config does not load' };
+
+  let agents: Agent[];
+  try {
+    agents = new Catalog(await chooseAgents(project.config, options)).agents;
+    if (options.agent) agents = [pickAgent(agents, options.agent)];
+  } catch (error) {
+    return yield { check: 'model', status: 'fail', detail: messageOf(error) };
+  }
+  const answering = new Set<Model>();
+  for (const model of new Set(agents.flatMap(modelsOf))) {
+    const users = agents.filter((agent) => modelsOf(agent).includes(model)).map(({ name }) => name);
+    const finding = await checkModel(model, users);
+    if (finding.status === 'ok') answering.add(model);
+    yield finding;
+  }
+
+  const [agent] = agents;
+  if (!options.steer || !agent) return;
+  if (server[0]?.status !== 'ok' || !answering.has(agent.model)) {
+    return yield { check: 'steering', status: 'skip', detail: 'it needs the server and the model' };
+  }
+  yield await (await import('./check-steering.js')).checkSteering(project, agent);
+}
+
+async function checkConfig(options: DoctorOptions): Promise<{ project: Project; finding: Finding }> {
+  try {
+    const project = await loadProject(options);
+    const { config } = project;
+    const names = config && new Catalog(config.agents).agents.map(({ name }) => name);
+    const detail = names ? `${config.file}: ${names.join(', ')}` : 'none here, so the default agent is used';
+    return { project, finding: { check: 'config', status: 'ok', detail } };
+  } catch (error) {
+    const project = { config: undefined, target: options, taskQueue: options.taskQueue ?? DEFAULT_TASK_QUEUE };
+    return { project, finding: { check: 'config', status: 'fail', detail: messageOf(error) } };
+  }
+}
+
+function startAndCheckServer(project: Project): Promise<Finding[]> {
+  return ensureServer(project).then(
+    () => checkServer(project),
+    (error: unknown) => [{ check: 'server', status: 'fail', detail: messageOf(error) }],
+  );
+}

@@ -1,0 +1,94 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Agents } from '../../client/agents.js';
+import type { Thread } from '../../client/thread.js';
+import type { DurableEvent } from '../../protocol/events.js';
+import { count, eventLine } from '../event-line.js';
+import { print } from '../output.js';
+import { workByWorker } from './work-by-worker.js';
+import type { WorkerProcess } from './worker-process.js';
+
+const ORDERS = 'order,state,dollars\n1001,paid,80\n1002,unpaid,120\n1003,unpaid,9999\n1004,unpaid,45\n';
+const TASK = 'Back up orders.csv, and add up the unpaid orders.';
+const STEER = 'Leave out order 1003, it was a test.';
+const READING_PAUSE_MS = 900;
+
+export interface Stage {
+  client: Agents;
+  threadId: string;
+  folder: string;
+  startWorker(): WorkerProcess;
+}
+
+/** Every indented line that it prints is read back from the server, or from a process. */
+export async function tellStory({ client, threadId, folder, startWorker }: Stage): Promise<void> {
+  await writeFile(join(folder, 'orders.csv'), ORDERS);
+  const first = startWorker();
+  await scene(`1. A worker starts, as process ${first.pid}, and the agent gets a job.`);
+  await first.ready;
+  const thread = await client.start('tour', TASK, { id: threadId });
+  const showUntil = narrator(thread);
+  const [approval] = await showUntil(
+    (event) => event.type === 'approval.requested',
+    (event) => event.type === 'tool.finished' && event.step === 2,
+  );
+  if (approval?.type !== 'approval.requested') throw new Error('The agent asked for no approval.');
+
+  await scene('2. One call of the batch is done and the other waits. Now we steer, from this process.');
+  await thread.steer(STEER, { id: 'skip-1003', from: 'tour' });
+  await showUntil((event) => event.type === 'steer.queued');
+  const pending = await thread.pendingSteers();
+  detail(`the pendingSteers query answers: ${JSON.stringify(pending.map(({ id, text }) => ({ id, text })))}`);
+
+  await scene('3. We kill the worker with SIGKILL, so it can save nothing.');
+  await first.kill();
+  const [held] = await thread.steers();
+  detail(`process ${first.pid} is gone; in Temporal's history, steer ${held?.id} is still ${held?.outcome.status}`);
+
+  const second = startWorker();
+  await scene(`4. A new worker starts, as process ${second.pid}, and we approve the write.`);
+  await second.ready;
+  await thread.approve(approval.call, { from: 'tour' });
+  const [finished] = await showUntil((event) => event.type === 'turn.finished');
+  const { text } = await thread.result();
+
+  await scene('5. The answer, worked out from the results and the steer in the last request:');
+  detail(text);
+
+  await scene("6. Temporal's history shows that nothing was lost or done twice.");
+  const work = await workByWorker(client.temporal.workflow.getHandle(thread.id));
+  for (const { pid, ready } of [first, second]) detail(`process ${pid} ran: ${work.get(await ready)?.join(', ')}`);
+  const steers = (await thread.transcript()).filter(({ type }) => type === 'steer');
+  detail(`the transcript holds ${count(steers.length, 'steer')}`);
+  detail((await thread.describe()).url ?? `the workflow is ${thread.id}, run ${finished?.runId}`);
+}
+
+type Matches = (event: DurableEvent) => boolean;
+
+/** Each call prints on from where the last one stopped, until every wanted event has come, and gives those. */
+function narrator(thread: Thread): (...wanted: Matches[]) => Promise<(DurableEvent | undefined)[]> {
+  let after: string | undefined;
+  return async (...wanted) => {
+    const seen: DurableEvent[] = [];
+    for await (const event of thread.events({ after })) {
+      if (!('cursor' in event)) continue;
+      after = event.cursor;
+      seen.push(event);
+      const line = event.type === 'tool.started' ? `→ ${event.tool} ${event.input.path}` : eventLine(event);
+      if (line) detail(line);
+      const found = wanted.map((matches) => seen.find(matches));
+      if (found.every(Boolean)) return found;
+    }
+    throw new Error(`The tour's job ended early: ${(await thread.result()).text}`);
+  };
+}
+
+async function scene(title: string): Promise<void> {
+  if (process.stdout.isTTY) await sleep(READING_PAUSE_MS);
+  print(`\n${title}`);
+}
+
+function detail(line: string): void {
+  print(`   ${line}`);
+}
