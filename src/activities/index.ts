@@ -1,4 +1,6 @@
 import { Context } from '@temporalio/activity';
+import { placed } from '../observability/activity-place.js';
+import { observeTool } from '../observability/observe-tool.js';
 import type { CallModelInput, CompactInput, LoadAgentInput, RunToolInput } from '../protocol/activities.js';
 import { ACTIVITIES, SEARCH_ATTRIBUTES } from '../protocol/names.js';
 import { type Attendant, unlessStopped } from './attendant.js';
@@ -27,11 +29,12 @@ export function createActivities(
     [ACTIVITIES.loadAgent]: (input: LoadAgentInput) =>
       attendant.attend(({ signal }) => unlessStopped(loadAgent(services, input), signal)),
     [ACTIVITIES.callModel]: (input: CallModelInput) =>
-      attendant.attend((attempt) => unlessStopped(callModel(services, attempt, input), attempt.signal)),
+      attendant.attend((attempt) => unlessStopped(callModel(services, attempt, placed(input)), attempt.signal)),
     [ACTIVITIES.compact]: (input: CompactInput) =>
-      attendant.attend((attempt) => unlessStopped(compact(services, attempt, input), attempt.signal)),
+      attendant.attend((attempt) => unlessStopped(compact(services, attempt, placed(input)), attempt.signal)),
     // Temporal sends every other name here, which lets each tool's activity bear the tool's own name.
-    default: (input: RunToolInput) => attendant.attend((attempt) => runTool(services, attempt, input)),
+    default: (input: RunToolInput) =>
+      attendant.attend((attempt) => observeTool(input, () => runTool(services, attempt, input))),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Definition } from './definition.js';
 import type { Fact, ModelStarted, Route, ToolFinished, ToolStarted } from './events.js';
 import type { JsonObject } from './json.js';
+import type { Report } from './report.js';
 import type { Usage } from './result.js';
 import type { Entry } from './transcript.js';
 
@@ -77,5 +78,6 @@ export type WorkerSinks = {
   midcourse: {
     /** Stops this execution's activities here at once, without waiting for a heartbeat. */
     abort(): void;
+    report(report: Report): void;
   };
 };

@@ -1,11 +1,13 @@
 import { Context } from '@temporalio/activity';
 import type { BundlerPlugin, InjectedSinks, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { Attendant, HEARTBEAT_MS } from '../activities/attendant.js';
-import { Catalog } from '../activities/catalog.js';
+import type { Catalog } from '../activities/catalog.js';
 import { type Activities, createActivities } from '../activities/index.js';
 import { ThreadCache } from '../activities/thread-cache.js';
 import type { Agent } from '../agents/define-agent.js';
 import { createPublisher, type LivePublisher } from '../live/live.js';
+import { ObservedCatalog } from '../observability/observed-catalog.js';
+import { reportSink } from '../observability/report-sink.js';
 import type { WorkerSinks } from '../protocol/activities.js';
 import { MidcourseError } from '../protocol/errors.js';
 import { DEFAULTS } from '../protocol/limits.js';
@@ -28,7 +30,7 @@ const SETTINGS: Partial<WorkerOptions> = {
 
 /** Adds agents to one Temporal worker, whose workflows must export `agentTurn` from `midcourse/workflows`. */
 export function midcoursePlugin({ agents, redisUrl }: PluginOptions): WorkerPlugin & BundlerPlugin {
-  const catalog = new Catalog(agents);
+  const catalog = new ObservedCatalog(agents);
   let live: LivePublisher | undefined;
   return {
     name: 'midcourse',
@@ -45,7 +47,9 @@ export function midcoursePlugin({ agents, redisUrl }: PluginOptions): WorkerPlug
       const attendant = new Attendant(codecs.length > 0);
       live = createPublisher({ namespace: options.namespace ?? 'default', redisUrl, codecs });
       const activities = createActivities({ catalog, cache: new ThreadCache(), live }, attendant);
-      const sinks: InjectedSinks<WorkerSinks> = { midcourse: { abort: { fn: ({ runId }) => attendant.abort(runId) } } };
+      const sinks: InjectedSinks<WorkerSinks> = {
+        midcourse: { abort: { fn: ({ runId }) => attendant.abort(runId) }, report: { fn: reportSink } },
+      };
       return {
         ...SETTINGS,
         ...options,

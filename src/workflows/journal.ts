@@ -1,20 +1,26 @@
 import { upsertMemo } from '@temporalio/workflow';
 import { jsonBytes } from '../core/text.js';
-import type { Thread } from '../core/thread.js';
+import { reportEvents, reportRollover } from '../observability/report-events.js';
 import type { Fact } from '../protocol/events.js';
 import { EVENTS_MEMO } from '../protocol/names.js';
+import type { Run } from './run.js';
 
 const MEMO_BYTES = 1024 * 1024;
 
 /** Hands the unrecorded events to a command that is sent anyway, which costs no history event, if they fit in it. */
-export function takeJournal(thread: Thread, maxBytes: number): Fact[] | undefined {
+export function takeJournal(thread: Run, maxBytes: number): Fact[] | undefined {
   if (thread.journal.length > 0 && jsonBytes(thread.journal) > maxBytes) flushJournal(thread);
+  reportEvents(thread, thread.journal);
+  // With nothing in flight, the command is the one that continues as new.
+  if (thread.inFlight.size === 0) reportRollover(thread);
   return thread.journal.length > 0 ? thread.journal.splice(0) : undefined;
 }
 
 /** Records the events in history when no command is at hand to carry them. */
-export function flushJournal({ journal }: Thread): void {
+export function flushJournal(thread: Run): void {
+  const { journal } = thread;
   if (journal.length === 0) return;
+  reportEvents(thread, journal);
   while (journal.length > 0) {
     let bytes = 0;
     const overflow = journal.findIndex((fact, index) => {

@@ -1,0 +1,187 @@
+import { metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import {
+  InMemorySpanExporter,
+  NodeTracerProvider,
+  SimpleSpanProcessor,
+  TraceIdRatioBasedSampler,
+} from '@opentelemetry/sdk-trace-node';
+import { agentTool, ModelError } from '../../src/index.js';
+import { calls, eventOf, gatedTool, setUp, tool } from '../support/harness.js';
+
+const CAPTURE = 'OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT';
+
+class Reader extends MetricReader {
+  async onShutdown() {}
+  async onForceFlush() {}
+}
+
+let exporter: InMemorySpanExporter;
+let reader: Reader;
+function register(options = {}) {
+  trace.disable();
+  metrics.disable();
+  exporter = new InMemorySpanExporter();
+  reader = new Reader();
+  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)], ...options }).register();
+  metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
+}
+beforeEach(() => {
+  delete process.env[CAPTURE];
+  register();
+});
+
+/** The model SDKs make spans of their own. */
+const spans = (prefix = '') =>
+  exporter
+    .getFinishedSpans()
+    .filter(({ name, instrumentationScope }) => instrumentationScope.name === 'midcourse' && name.startsWith(prefix));
+const idOf = (span) => span.spanContext().spanId;
+const tracesOf = (all) => new Set(all.map((span) => span.spanContext().traceId));
+const everything = () => JSON.stringify(spans().map(({ attributes, events, status }) => [attributes, events, status]));
+
+async function points(name): Promise<any[]> {
+  const { resourceMetrics } = await reader.collect();
+  const all = resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
+  return all.find(({ descriptor }) => descriptor.name === name)?.dataPoints ?? [];
+}
+
+test('a turn that two workers serve, replaying it at every task, is one tree with each span once', async () => {
+  const look = tool('look', () => trace.getTracer('user').startSpan('query').end() ?? 'found', { needsApproval: true });
+  const workerOptions = { maxCachedWorkflows: 0 };
+  const { startJob, thread, startWorker, stopWorker } = await setUp([calls('look'), 'Done'], {
+    tools: [look],
+    workerOptions,
+  });
+  await startJob();
+  const { call } = await eventOf(thread, 'approval.requested');
+  await stopWorker();
+  await startWorker();
+  await thread.approve(call);
+  const { usage } = await thread.result();
+  await thread.status();
+
+  expect(spans().map(({ name }) => name.split(' ')[0])).toEqual(['chat', 'execute_tool', 'chat', 'invoke_agent']);
+  const [chat, execute, last, turn] = spans();
+  expect(tracesOf(spans()).size).toBe(1);
+  expect(turn.parentSpanContext).toBeUndefined();
+  for (const child of [chat, execute, last]) expect(child.parentSpanContext?.spanId).toBe(idOf(turn));
+  const query = exporter.getFinishedSpans().find(({ name }) => name === 'query');
+  expect(query?.parentSpanContext?.spanId).toBe(idOf(execute));
+  expect(turn.name).toBe('invoke_agent test');
+  expect(turn.attributes).toMatchObject({
+    'gen_ai.conversation.id': thread.id,
+    'gen_ai.usage.input_tokens': usage.inputTokens,
+    'midcourse.turn.status': 'completed',
+    'midcourse.turn.steps': 2,
+  });
+  expect(chat.kind).toBe(SpanKind.CLIENT);
+  expect(chat.attributes).toMatchObject({
+    'gen_ai.provider.name': 'openai',
+    'gen_ai.response.finish_reasons': ['tool_call'],
+  });
+  expect(execute.attributes).toMatchObject({ 'gen_ai.tool.name': 'look', 'gen_ai.tool.call.id': call });
+  expect(await points('gen_ai.client.inference.usage.input_tokens')).toMatchObject([{ value: usage.inputTokens }]);
+  expect(await points('gen_ai.client.inference.duration')).toMatchObject([{ value: { count: 2 } }]);
+  expect(await points('gen_ai.execute_tool.duration')).toMatchObject([{ value: { count: 1 } }]);
+  expect(await points('midcourse.turn.steps')).toMatchObject([{ value: { count: 1, sum: 2 } }]);
+});
+
+test("a steer's wait is measured once, also when it is kept for the next turn, which is another trace", async () => {
+  const work = gatedTool('work');
+  const { prompt, thread } = await setUp(['First', calls('work'), 'Second'], { tools: [work.tool] });
+  await (await prompt()).result();
+  await (await thread.steer('Kept')).outcome();
+  const turn = await prompt();
+  await work.reached;
+  await (await thread.steer('Taken back')).withdraw();
+  work.open();
+  await turn.result();
+
+  const waits = await points('midcourse.steer.wait.duration');
+  expect(waits.map(({ attributes, value }) => [attributes, value.count])).toEqual([
+    [{ 'gen_ai.agent.name': 'test', 'midcourse.steer.outcome': 'withdrawn' }, 1],
+    [{ 'gen_ai.agent.name': 'test', 'midcourse.steer.outcome': 'delivered' }, 1],
+  ]);
+  expect(waits[1].value.sum).toBeGreaterThan(waits[0].value.sum);
+  expect(tracesOf(spans('invoke_agent')).size).toBe(2);
+});
+
+test.each([
+  [undefined, []],
+  ['true', ['instructions', 'prompt', 'failure', 'answer']],
+])('with capture set to %s, spans hold %j', async (setting, expected) => {
+  if (setting) process.env[CAPTURE] = setting;
+  const broken = tool('broken', () => Promise.reject(new Error('PRIVATE failure')));
+  const { startJob } = await setUp([calls('broken'), 'PRIVATE answer'], {
+    tools: [broken],
+    instructions: 'PRIVATE instructions',
+  });
+  await (await startJob('PRIVATE prompt')).result();
+  expect([...new Set(everything().match(/(?<=PRIVATE )\w+/g))]).toEqual(expected);
+  expect(spans('execute_tool')).toMatchObject([{ status: { code: SpanStatusCode.ERROR } }]);
+});
+
+test('a failed turn that is resumed stays in its trace, under a second turn span', async () => {
+  let isBroken = true;
+  const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, reasoningTokens: 0 };
+  const generate = async () => {
+    if (isBroken) throw new ModelError('auth', 'PRIVATE');
+    return { text: 'Done', calls: [], stop: 'end', usage };
+  };
+  const { startJob, thread } = await setUp([], { model: { id: 'xai/org/m', contextWindow: 100_000, generate } });
+  await expect((await startJob()).result()).rejects.toMatchObject({ code: 'job-failed' });
+  isBroken = false;
+  await thread.resume();
+  await thread.result();
+
+  expect(spans().map(({ name, attributes }) => [name, attributes['error.type']])).toEqual([
+    ['chat org/m', 'auth'],
+    ['invoke_agent test', 'failed'],
+    ['chat org/m', undefined],
+    ['invoke_agent test', undefined],
+  ]);
+  expect(tracesOf(spans()).size).toBe(1);
+  expect(new Set(spans().map(idOf)).size).toBe(4);
+  expect(everything()).not.toContain('PRIVATE');
+});
+
+test('every span of a turn that rolls over has its parent, and the turn is counted once', async () => {
+  const work = gatedTool('work');
+  const { startJob, thread } = await setUp([calls('work'), 'Done'], { tools: [work.tool] });
+  await startJob();
+  await work.reached;
+  // Signals that are ignored still fill the history.
+  for (let n = 0; n < 20; n++) await thread.approve('none', { input: { filler: 'x'.repeat(250_000) } });
+  work.open();
+  await thread.result();
+
+  const turns = spans('invoke_agent');
+  expect(turns.map(({ attributes }) => attributes['midcourse.turn.status'])).toEqual([undefined, 'completed']);
+  expect(spans('chat').map((span) => span.parentSpanContext?.spanId)).toEqual(turns.map(idOf));
+  expect(tracesOf(spans()).size).toBe(1);
+  expect(await points('gen_ai.invoke_agent.duration')).toMatchObject([{ value: { count: 1 } }]);
+});
+
+test('a child agent is a tool call in its parent, and a trace of its own', async () => {
+  const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, reasoningTokens: 0 };
+  const generate = async () => ({ text: 'Found', calls: [], stop: 'end', usage });
+  const child: any = { name: 'scout', model: { id: 'own', contextWindow: 100_000, generate } };
+  const delegate = agentTool(child, { description: 'Scouts' });
+  const { startJob } = await setUp([{ calls: [{ name: delegate.name, input: { task: 'Look' } }] }, 'Done'], {
+    tools: [delegate],
+  });
+  await (await startJob()).result();
+  const [parent] = spans('invoke_agent test');
+  expect(spans('execute_tool').map((span) => span.parentSpanContext?.spanId)).toEqual([idOf(parent)]);
+  expect(tracesOf(spans('invoke_agent')).size).toBe(2);
+});
+
+test('a sampler that goes by the trace id keeps or drops a turn whole', async () => {
+  register({ sampler: new TraceIdRatioBasedSampler(0.5) });
+  const { agents } = await setUp(() => ({ text: 'Done' }));
+  for (let n = 0; n < 8; n++) await agents.run('test', 'Do it', { id: `sampled-${n}` });
+  expect(tracesOf(spans('chat'))).toEqual(tracesOf(spans('invoke_agent')));
+  expect(spans('chat').length).toBeGreaterThan(0);
+  expect(spans('chat').length).toBeLessThan(8);
+});
