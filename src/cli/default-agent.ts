@@ -9,7 +9,9 @@ const INSTRUCTIONS =
 
 /** The agent of a folder that has no config. */
 export async function defaultAgent(model: Model, { write, shell, unattended, mcp }: AgentOptions): Promise<Agent> {
-  const servers = mcp ? (await import('../tools/mcp/mcp-from-file.js')).mcpFromFile(mcp) : [];
+  // Nothing tells what a server's tools can change, so they wait for approval as writes do.
+  const options = { needsApproval: !unattended };
+  const servers = mcp ? (await import('../tools/mcp/mcp-from-file.js')).mcpFromFile(mcp, options) : [];
   return defineAgent({
     name: 'default',
     instructions: INSTRUCTIONS,

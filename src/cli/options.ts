@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import type { JsonObject } from '../protocol/json.js';
 
 export interface ConnectionOptions {
   address?: string;
@@ -6,6 +7,10 @@ export interface ConnectionOptions {
   profile?: string;
   taskQueue?: string;
   config?: string;
+}
+
+export interface CommonOptions extends ConnectionOptions {
+  json?: boolean;
 }
 
 /** These choose what a worker in this process runs. */
@@ -28,14 +33,19 @@ export function withConnectionOptions(command: Command): Command {
     .optionsGroup('Options:');
 }
 
+/** With `--json`. */
+export function withCommonOptions(command: Command): Command {
+  return withConnectionOptions(command.option('--json', 'print JSON'));
+}
+
 export function withAgentOptions(command: Command): Command {
   return command
     .optionsGroup('Agent:')
     .option('--model <provider/name>', "the model, also in place of a config's", notBlank)
     .option('--write', 'let the default agent write and edit files, with approval')
     .option('--shell', 'let the default agent run commands, with approval; this is no sandbox')
-    .option('--unattended', 'do not ask for approval of writes and commands')
-    .option('--mcp <file>', 'give the default agent the servers of a .mcp.json file', notBlank)
+    .option('--unattended', 'do not ask for approval of writes, commands and MCP calls')
+    .option('--mcp <file>', 'give the default agent the servers of a .mcp.json file, with approval', notBlank)
     .optionsGroup('Options:');
 }
 
@@ -51,4 +61,12 @@ export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (value:
     const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
     throw new InvalidArgumentError(`It must be a whole number ${range}.`);
   };
+}
+
+export function jsonObject(value: string): JsonObject {
+  try {
+    const parsed = JSON.parse(value);
+    if (Object.getPrototypeOf(parsed) === Object.prototype) return parsed;
+  } catch {}
+  throw new InvalidArgumentError('It must be a JSON object.');
 }

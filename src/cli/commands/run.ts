@@ -1,0 +1,69 @@
+import { type Command, Option } from 'commander';
+import type { Agents } from '../../client/agents.js';
+import { checked } from '../../client/signal.js';
+import { newThreadId, type Thread } from '../../client/thread.js';
+import { parseTurnInput } from '../../core/parse-input.js';
+import { isMidcourseError, MidcourseError } from '../../protocol/errors.js';
+import type { PromptInput } from '../../protocol/signals.js';
+import { pickAgent } from '../choose-agents.js';
+import { commandLine } from '../command-line.js';
+import { type AgentOptions, type CommonOptions, notBlank, withAgentOptions, withCommonOptions } from '../options.js';
+import { ensureServer, loadProject, type Project, withClient } from '../project.js';
+import { type PromptOptions, withPromptOptions } from '../prompt-options.js';
+import { readText } from '../read-text.js';
+import { reportStarted } from '../report-started.js';
+import { runInForeground } from '../runs/foreground.js';
+import { newRun, setUp } from '../runs/host.js';
+import { osUser } from '../sender.js';
+
+interface RunOptions extends CommonOptions, AgentOptions, PromptOptions {
+  thread?: string;
+  detach?: boolean;
+}
+
+export function register(program: Command): void {
+  const detach = new Option('--detach', "leave the job to `midcourse worker`, and print the thread's id");
+  const command = program
+    .command('run')
+    .description('run a job in this process, and print its answer')
+    .argument('[prompt]', 'the task, or - for standard input')
+    .option('--thread <id>', "the new thread's id", notBlank)
+    .addOption(detach.conflicts(['model', 'write', 'shell', 'unattended', 'mcp']));
+  withCommonOptions(withAgentOptions(withPromptOptions(command))).action(run);
+}
+
+async function run(operand: string | undefined, options: RunOptions): Promise<void> {
+  const { context } = options;
+  const prompt: PromptInput = { text: await readText(operand), images: options.image, from: osUser() };
+  checked('job', () => parseTurnInput({ prompt, context }));
+  const project = await loadProject(options);
+  const id = options.thread ?? newThreadId(options.agent ?? 'job');
+  if (options.detach) {
+    const agent = project.config ? pickAgent(project.config.agents, options.agent).name : options.agent;
+    await prepareServer(project, id, options);
+    return withClient(project, async (client) =>
+      reportStarted({ client, thread: await client.start(agent, prompt, { id, context }), options }),
+    );
+  }
+  const setup = await setUp(project, await newRun(project, id, options));
+  const { name } = pickAgent(setup.agents, options.agent);
+  await prepareServer(project, id, options);
+  await runInForeground(setup, options, (client: Agents) => client.start(name, prompt, { id, context }));
+}
+
+async function prepareServer(project: Project, id: string, options: RunOptions): Promise<void> {
+  await ensureServer(project);
+  if (options.thread) await withClient(project, (client) => assertUnused(client.thread(id), options));
+}
+
+async function assertUnused(thread: Thread, options: RunOptions): Promise<void> {
+  const existing = await thread.describe().catch((error: unknown) => {
+    if (!isMidcourseError(error, 'thread-not-found')) throw error;
+  });
+  if (!existing) return;
+  const command = (name: string): string => commandLine(options, name, thread.id);
+  const advice = existing.open
+    ? `Follow it with \`${command('attach')}\`, or give it more work with \`${command('prompt')} TEXT\`.`
+    : `Go on with it by \`${command('resume')} --prompt TEXT\`.`;
+  throw new MidcourseError('thread-exists', `The thread ${JSON.stringify(thread.id)} exists already. ${advice}`);
+}

@@ -1,0 +1,76 @@
+import type { Command } from 'commander';
+import type { ThreadDescription } from '../../client/describe.js';
+import type { ThreadStatus } from '../../client/status.js';
+import type { Thread } from '../../client/thread.js';
+import type { TurnResult } from '../../protocol/result.js';
+import type { OpenCall } from '../../protocol/workflow.js';
+import { count, usageLine } from '../event-line.js';
+import type { CommonOptions } from '../options.js';
+import { printResult } from '../output.js';
+import { safeLine } from '../safe-text.js';
+import { threadCommand, withThread } from '../thread-command.js';
+import { needingWorker } from '../unserved.js';
+import { awaitsPerson, describeWait, recentEvents } from '../waiting-calls.js';
+
+type Shown = ThreadDescription & Partial<ThreadStatus> & { closed?: string; result?: TurnResult };
+
+export function register(program: Command): void {
+  threadCommand(program, 'status', 'say what a thread is doing, or waiting for').action(status);
+}
+
+function status(threadId: string, options: CommonOptions): Promise<void> {
+  return withThread(threadId, options, async (subject) => {
+    const { thread } = subject;
+    const description = await thread.describe();
+    const shown: Shown = await (description.open
+      ? needingWorker(subject, thread.status())
+      : closedStatus(thread, description));
+    const waits = shown.calls?.filter(awaitsPerson).map((call) => describeWait(thread.id, call, options)) ?? [];
+    const fields = fieldsOf(shown).flatMap(([name, value]) =>
+      value ? `${name.padEnd(9)}${safeLine(value, 1000)}` : [],
+    );
+    printResult(options, shown, [...fields, ...waits].join('\n'));
+  });
+}
+
+/** From history, since a closed thread may never have a worker again. */
+async function closedStatus(thread: Thread, description: ThreadDescription): Promise<Shown> {
+  const shown: Shown = { ...description, phase: 'closed' };
+  for (const event of await recentEvents(thread)) {
+    if (event.type === 'thread.closed') shown.closed = event.reason;
+    if (event.type === 'model.started') Object.assign(shown, { turn: event.turn, step: event.step, result: undefined });
+    if (event.type === 'turn.finished')
+      Object.assign(shown, { turn: event.turn, step: event.result.steps, result: event.result });
+  }
+  return shown;
+}
+
+function fieldsOf(shown: Shown): [name: string, value: string | undefined][] {
+  const { phase, closed, turn, step, retrying, result, usage = result?.usage } = shown;
+  const { pendingSteers = 0, queuedPrompts = 0, calls = [] } = shown;
+  const pausing = shown.paused && phase !== 'paused' ? ', paused before its next request' : '';
+  return [
+    ['thread', shown.id],
+    ['phase', `${phase}${closed ? ` (${closed})` : pausing}`],
+    ['turn', turn ? `${turn}, step ${step}` : undefined],
+    ['agent', shown.agent],
+    ['model', shown.model],
+    [
+      'retrying',
+      retrying && `attempt ${retrying.attempt}${retrying.nextAt ? ` at ${retrying.nextAt}` : ''}: ${retrying.reason}`,
+    ],
+    ...calls.map((call): [string, string] => ['call', callText(call)]),
+    [
+      'inbox',
+      shown.open ? `${count(pendingSteers, 'pending steer')}, ${count(queuedPrompts, 'queued prompt')}` : undefined,
+    ],
+    ['result', result && `${result.status}: ${safeLine(result.reason ?? result.text, 400)}`],
+    ['returned', result?.undelivered.length ? count(result.undelivered.length, 'undelivered steer') : undefined],
+    ['usage', usage && usageLine(usage)],
+    ['UI', shown.url],
+  ];
+}
+
+function callText({ call, tool, state, until, threadId }: OpenCall): string {
+  return `${call} ${tool}: ${state}${threadId ? ` ${threadId}` : ''}${until ? ` until ${until}` : ''}`;
+}

@@ -1,0 +1,89 @@
+import type { Agents } from '../../client/agents.js';
+import { JobFailedError } from '../../client/job-result.js';
+import type { Thread } from '../../client/thread.js';
+import { isMidcourseError } from '../../protocol/errors.js';
+import { commandLine } from '../command-line.js';
+import type { CommonOptions } from '../options.js';
+import { note } from '../output.js';
+import { withClient } from '../project.js';
+import { reportResult } from '../report-result.js';
+import { osUser } from '../sender.js';
+import type { RunningWorker } from '../start-worker.js';
+import { exitCodeAfter, type StopSignal, stopSignal } from '../stop-signal.js';
+import { EventPrinter } from '../watch/event-printer.js';
+import { watch } from '../watch/watch.js';
+import { hostThread, type Setup } from './host.js';
+import { closeRun } from './run-record.js';
+import { takeUpAdvice } from './take-up-advice.js';
+
+/** Serves a run from this process, with its progress and its result. `begin` starts or reopens its thread, unless that is open. */
+export async function runInForeground(
+  setup: Setup,
+  options: CommonOptions,
+  begin?: (client: Agents) => Promise<unknown>,
+): Promise<void> {
+  const { run, project } = setup;
+  await withClient(project, async (client) => {
+    const thread = client.thread(run.threadId);
+    const worker = await hostThread(setup);
+    const signalled = stopSignal();
+    await begin?.(client).catch(async (error: unknown) => {
+      // After any other failure the job may have started all the same.
+      if (isMidcourseError(error) && error.code !== 'server-unreachable') closeRun(run);
+      await worker.stop();
+      throw error;
+    });
+    const sayItIsOpen = (): void => note(`The job is still open. ${takeUpAdvice(run, options)}`);
+    process.on('exit', sayItIsOpen);
+    await introduce(thread, options);
+
+    const printer = new EventPrinter(process.stderr);
+    const watched = watch({ client, thread, options, printer, isLate: !begin }, { from: 'recent' });
+    const failed = worker.stopped.then(() => new Promise<never>(() => {}));
+    const signal = await Promise.race([watched, signalled, failed]);
+    printer.endLine();
+    if (signal) {
+      process.exitCode = exitCodeAfter(signal);
+      if (!(await stopEarly(signal, thread, worker, watched))) return;
+    }
+
+    process.off('exit', sayItIsOpen);
+    closeRun(run);
+    await worker.stop();
+    const result = await thread.result().catch((error: unknown) => {
+      if (error instanceof JobFailedError) return error.result;
+      throw error;
+    });
+    reportResult(result, options, printer);
+    if (result.status !== 'completed')
+      note(`Its work is kept. Go on with: ${commandLine(options, 'resume', thread.id)}`);
+  });
+}
+
+async function introduce(thread: Thread, options: CommonOptions): Promise<void> {
+  const { url } = await thread.describe();
+  note(`thread    ${thread.id}`);
+  note(`steer it  ${commandLine(options, 'steer', thread.id, 'TEXT')}`);
+  note(`if killed ${commandLine(options, 'resume', thread.id)}`);
+  if (url) note(`UI        ${url}`);
+}
+
+/** A person's Ctrl-C means the job, and a supervisor's SIGTERM only this process. True if the job has closed. */
+async function stopEarly(
+  signal: StopSignal,
+  thread: Thread,
+  worker: RunningWorker,
+  watched: Promise<void>,
+): Promise<boolean> {
+  if (signal === 'SIGTERM') {
+    note('Stopping once the running calls have finished.');
+    await worker.stop();
+    return !(await thread.describe()).open;
+  }
+  note('Interrupting the job. Ctrl-C again leaves at once.');
+  await thread.interrupt({ close: true, from: osUser() }).catch(async (error: unknown) => {
+    if ((await thread.describe()).open) throw error;
+  });
+  await watched;
+  return true;
+}

@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { commandLineOf } from '../../server/command-line-of.js';
+import { createServerFolder, serverFolder } from '../../server/home.js';
+import type { AgentOptions } from '../options.js';
+
+/**
+ * A thread on a task queue of its own, and all that it takes to serve it again. It is kept in the project and not in
+ * Temporal, so that nobody who can start a workflow can grant one a folder or a shell.
+ */
+export interface Run {
+  threadId: string;
+  taskQueue: string;
+  folder: string;
+  config?: string;
+  options: AgentOptions;
+  /** The process that serves it. Its command line tells it from a later one with the same id. */
+  host?: { pid: number; commandLine: string };
+}
+
+/** Workers look only at the open ones. The closed ones are kept for `resume` and `fork`. */
+type Shelf = 'open' | 'closed';
+
+export function findRun(taskQueue: string): Run | undefined {
+  return read(fileOf('open', taskQueue)) ?? read(fileOf('closed', taskQueue));
+}
+
+export function openRuns(): Run[] {
+  const folder = join(runsFolder(), 'open');
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith('.json')) : [];
+  return names.flatMap((name) => read(join(folder, name)) ?? []);
+}
+
+export function isHosted({ host }: Run): boolean {
+  return host !== undefined && commandLineOf(host.pid) === host.commandLine;
+}
+
+/** Records that this process serves the run, for as long as it lives. */
+export function claimRun(run: Run): void {
+  write('open', { ...run, host: { pid: process.pid, commandLine: commandLineOf(process.pid) } });
+}
+
+export function closeRun(run: Run): void {
+  const current = read(fileOf('open', run.taskQueue));
+  // Another process may have resumed it meanwhile.
+  if (!current || (current.host?.pid !== process.pid && isHosted(current))) return;
+  write('closed', { ...run, host: undefined });
+  rmSync(fileOf('open', run.taskQueue), { force: true });
+}
+
+function runsFolder(): string {
+  return join(dirname(serverFolder()), 'runs');
+}
+
+function fileOf(shelf: Shelf, taskQueue: string): string {
+  return join(runsFolder(), shelf, `${createHash('sha256').update(taskQueue).digest('hex').slice(0, 32)}.json`);
+}
+
+function read(file: string): Run | undefined {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8'));
+  } catch {
+    return undefined;
+  }
+}
+
+function write(shelf: Shelf, run: Run): void {
+  const file = fileOf(shelf, run.taskQueue);
+  createServerFolder(runsFolder());
+  mkdirSync(dirname(file), { recursive: true });
+  const draft = `${file}.${process.pid}`;
+  writeFileSync(draft, JSON.stringify(run), { flush: true });
+  renameSync(draft, file);
+}
