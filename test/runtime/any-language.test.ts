@@ -51,7 +51,8 @@ test('the plain temporal CLI starts, steers and queries a thread, and bad steers
     { phase: 'tools', turn: 1, step: 1 },
   ]);
   work.open();
-  expect((await temporal('result', id)).result).toEqual({
+  expect((await temporal('result', id)).result).toMatchObject({ status: 'completed', text: 'Done' });
+  expect(await t.handle.result()).toEqual({
     status: 'completed',
     text: 'Done',
     steps: 2,
