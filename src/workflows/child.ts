@@ -51,6 +51,7 @@ function runJob({ run, ref }: Call, threadId: string, job: TurnInput & { agent: 
     const child = await startChild<(input: TurnInput) => Promise<TurnResult>>(WORKFLOW_TYPE, {
       workflowId: threadId,
       args: [job],
+      staticSummary: `Child agent ${ref.tool}`,
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
     });
     record(run, { type: 'child.started', ...ref, threadId, agent: job.agent });

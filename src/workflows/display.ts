@@ -1,5 +1,6 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { condition, setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { ThreadState } from '../core/state.js';
 import { pendingSteersOf, phaseOf, statusOf } from '../core/status.js';
 import { preview } from '../core/text.js';
 import type { JsonObject } from '../protocol/json.js';
@@ -44,6 +45,22 @@ function searchStateOf(phase: Phase): string {
   return ['idle', 'waiting', 'paused', 'closed'].includes(phase) ? phase : 'running';
 }
 
+/** Waits on a labelled timer, even with no deadline, since only that puts the wait on the UI's timeline. */
+export async function waitVisibly(summary: string, isOver: () => boolean, until?: number): Promise<boolean> {
+  return isOver() || condition(isOver, until ? Math.max(1, until - Date.now()) : '3650 days', { summary });
+}
+
+export function loadSummary({ state }: Run): string {
+  const task = taskOf(state);
+  return task === undefined ? 'Load the agent' : `Turn ${state.turn?.number}: ${preview(task, 48)}`;
+}
+
+function taskOf({ transcript }: ThreadState): string | undefined {
+  const entry = transcript.entries.findLast(({ type }) => type === 'prompt' || type === 'summary');
+  if (entry?.type === 'summary') return entry.kept.findLast(({ type }) => type === 'prompt')?.text;
+  return entry?.text;
+}
+
 export function modelSummary(step: number, steers: { text: string }[]): string {
   const [first] = steers;
   if (!first) return `Step ${step}`;
@@ -58,6 +75,7 @@ export function toolSummary(input: JsonObject): string | undefined {
 function detailsOf(run: Run): string {
   const { phase, agent, turn, step, paused, queuedPrompts, calls, usage, compactions } = statusOf(run, run.activity);
   const steers = pendingSteersOf(run);
+  const task = taskOf(run.state);
   const facts = [
     `${usage.inputTokens} tokens in, ${usage.outputTokens} out`,
     usage.costUsd > 0 && `$${usage.costUsd.toFixed(4)}`,
@@ -67,6 +85,7 @@ function detailsOf(run: Run): string {
   ];
   return [
     `**${phase}**: ${agent ? `${code(agent)}, ` : ''}turn ${turn}, step ${step}`,
+    ...(task === undefined ? [] : [`Task: ${code(task)}`]),
     facts.filter(Boolean).join('; '),
     ...section('Open calls', calls, describeCall),
     ...section('Pending steers', steers, ({ text, from }) => `${code(text)}${from ? ` from ${code(from)}` : ''}`),

@@ -17,7 +17,7 @@ import type {
 } from '../protocol/activities.js';
 import type { ModelFinished } from '../protocol/events.js';
 import { ACTIVITIES } from '../protocol/names.js';
-import { modelSummary } from './display.js';
+import { loadSummary, modelSummary } from './display.js';
 import { type Failure, type Performed, perform } from './perform.js';
 import { abortInFlight, type Run, shouldRollOver } from './run.js';
 
@@ -33,7 +33,7 @@ const OPTIONS: ActivityOptions = {
 /** Pins the agent's definition as the workers have it now. */
 export async function loadAgent(run: Run): Promise<Failure | undefined> {
   const known = run.state.definition?.hash;
-  const options = { ...OPTIONS, summary: 'Load the agent' };
+  const options = { ...OPTIONS, summary: loadSummary(run) };
   const { result, failure } = await perform<LoadAgentInput, LoadAgentResult>(
     run,
     ACTIVITIES.loadAgent,

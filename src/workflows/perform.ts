@@ -11,10 +11,10 @@ import {
 import { type ActivityInput, NOT_ON_THIS_WORKER } from '../protocol/activities.js';
 import { messageOf } from '../protocol/errors.js';
 import { takeJournal } from './journal.js';
-import type { Run } from './run.js';
+import { type Run, shouldRollOver } from './run.js';
 
 /** Enough tries at other workers to bridge a rolling deploy, and few enough to report a wrong name in seconds. */
-const OTHER_WORKERS = { attempts: 16, delayMs: 250 };
+const OTHER_WORKERS = { attempts: 64, betweenRests: 16, restMs: 1000 };
 
 /** With the largest input of any activity, this still fits a payload. */
 const JOURNAL_BYTES = 1100 * 1024;
@@ -50,11 +50,13 @@ export function perform<Input extends ActivityInput, Result>(
   return inFlight(run, async () => {
     for (let attempt = 1; ; attempt++) {
       try {
-        if (attempt > 1) await sleep(OTHER_WORKERS.delayMs);
+        if (attempt % OTHER_WORKERS.betweenRests === 0) await sleep(OTHER_WORKERS.restMs);
         return { result: await schedule(attempt) };
       } catch (error) {
         const failure = failureOf(error);
-        if (failure.type !== NOT_ON_THIS_WORKER || attempt === OTHER_WORKERS.attempts) return { failure };
+        // Each try records the input again.
+        const isLast = attempt === OTHER_WORKERS.attempts || shouldRollOver(run, 1.75);
+        if (failure.type !== NOT_ON_THIS_WORKER || isLast) return { failure };
       }
     }
   });

@@ -5,6 +5,7 @@ import type { Ending, Turn } from '../core/state.js';
 import { openCalls } from '../core/transcript.js';
 import { endTurn } from '../core/turn.js';
 import { runBatch } from './batch.js';
+import { waitVisibly } from './display.js';
 import { compact, loadAgent, requestReply } from './model-steps.js';
 import type { Failure } from './perform.js';
 import { abortInFlight, type Run, shouldRollOver } from './run.js';
@@ -36,7 +37,7 @@ export async function runTurn(run: Run, turn: Turn): Promise<void> {
     } else if (shouldRollOver(run)) {
       return;
     } else if (state.paused) {
-      await condition(() => !state.paused || Boolean(turn.ending) || shouldRollOver(run));
+      await waitVisibly('Paused', () => !state.paused || Boolean(turn.ending) || shouldRollOver(run));
     } else if (needsCompaction(state) && compactedAtStep !== turn.steps) {
       compactedAtStep = turn.steps;
       await compact(run, 'recent');
@@ -59,7 +60,8 @@ function failed({ headline, reason }: Failure): Ending {
 /** The other budgets are checked at boundaries, but time also runs out in the middle of a call. */
 async function enforceDeadline(run: Run, turn: Turn): Promise<void> {
   const left = remaining(run.state, turn, 'maxDurationMs', run.now());
-  if (left === Infinity || (await condition(() => Boolean(turn.ending), Math.max(1, left)))) return;
+  if (left === Infinity || (await condition(() => Boolean(turn.ending), Math.max(1, left), { summary: 'Time budget' })))
+    return;
   turn.ending ??= limitReached(run.state, turn, Infinity);
   abortInFlight(run);
 }

@@ -1,10 +1,10 @@
-import { condition } from '@temporalio/workflow';
 import { decide } from '../core/controls.js';
 import { deliverable } from '../core/inbox.js';
 import type { CallState } from '../core/state.js';
 import { record } from '../core/thread.js';
 import type { ToolDefinition } from '../protocol/definition.js';
 import { announce, begin, type Call, finish, SKIPPED } from './call.js';
+import { waitVisibly } from './display.js';
 import { shouldRollOver } from './run.js';
 
 // These calls wait in workflow state, so they hold no worker, and the next execution can take up the wait.
@@ -18,7 +18,11 @@ export async function awaitApproval(call: Call, { approvalTimeoutMs }: ToolDefin
   const wait = begin<Wait<'approval'>>(call, { state: 'approval', until }, () =>
     record(run, { type: 'approval.requested', ...ref, input }),
   );
-  const woken = await waitFor(call, () => Boolean(wait.decision), wait.until);
+  const woken = await waitFor(call, {
+    label: `Approval of ${ref.tool}, call ${ref.call}`,
+    until: wait.until,
+    isReady: () => Boolean(wait.decision),
+  });
   if (woken === 'due') decide(run, ref.call, { approved: false, reason: 'Nobody decided in time.' });
   if (wait.decision?.approved) {
     call.input = wait.decision.input ?? input;
@@ -39,7 +43,10 @@ export async function awaitAnswer(call: Call): Promise<void> {
     announce(call);
     record(run, { type: 'question.asked', ...ref, question: String(input.question) });
   });
-  const woken = await waitFor(call, () => Boolean(wait.answer));
+  const woken = await waitFor(call, {
+    label: `Question for the user, call ${ref.call}`,
+    isReady: () => Boolean(wait.answer),
+  });
   if (wait.answer) finish(call, { status: 'ok', text: wait.answer, trusted: true });
   else if (woken === 'stopped')
     finish(call, { status: 'error', text: 'The turn was stopped before the user answered.', trusted: true });
@@ -51,7 +58,7 @@ export async function sleepUntilDue(call: Call): Promise<void> {
   const { until } = begin<Wait<'sleep'>>(call, { state: 'sleep', until: run.now() + seconds * 1000 }, () =>
     announce(call),
   );
-  const woken = await waitFor(call, () => deliverable(run.state, turn).length > 0, until);
+  const woken = await waitFor(call, { label: 'Sleep', until, isReady: () => deliverable(run.state, turn).length > 0 });
   if (woken === 'rollover') return;
   const slept = Math.max(0, Math.round(seconds - (until - run.now()) / 1000));
   const why = woken === 'ready' ? 'the user has sent a message' : 'the turn was stopped';
@@ -62,15 +69,11 @@ export async function sleepUntilDue(call: Call): Promise<void> {
 
 async function waitFor(
   { run, turn }: Call,
-  isReady: () => boolean,
-  until?: number,
+  { label, until, isReady }: { label: string; until?: number; isReady(): boolean },
 ): Promise<'ready' | 'stopped' | 'due' | 'rollover'> {
   const mustYield = (): boolean => run.inFlight.size === 0 && shouldRollOver(run);
-  const isOver = (): boolean => isReady() || Boolean(turn.ending) || mustYield();
-  const wasWoken = until
-    ? await condition(isOver, Math.max(1, until - run.now()))
-    : await condition(isOver).then(() => true);
+  const wasWoken = await waitVisibly(label, () => isReady() || Boolean(turn.ending) || mustYield(), until);
   if (isReady()) return 'ready';
   if (turn.ending) return 'stopped';
-  return wasWoken ? 'rollover' : 'due';
+  return wasWoken || !until ? 'rollover' : 'due';
 }

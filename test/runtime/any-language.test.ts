@@ -105,7 +105,13 @@ test('the Temporal UI is given summaries, described handlers, details and search
   const summaries = events.flatMap(({ userMetadata }) =>
     userMetadata?.summary ? JSON.parse(userMetadata.summary.data.toString()) : [],
   );
-  expect(summaries).toEqual(['Load the agent', 'Step 1', 'A-17', 'Step 2, delivers a steer: Use credit']);
+  expect(summaries).toEqual([
+    'Turn 1: Do it',
+    'Step 1',
+    'A-17',
+    'Step 2, delivers a steer: Use credit',
+    `Approval of pay, call ${call}`,
+  ]);
   const { searchAttributes, memo } = await t.handle.describe();
   expect(searchAttributes).toMatchObject({ MidcourseAgent: ['test'], MidcourseState: ['waiting'] });
   expect(memo).toEqual({});
