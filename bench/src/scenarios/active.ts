@@ -1,0 +1,52 @@
+import pMap from 'p-map';
+import { jobsOf } from '../rig/compare.js';
+import type { HistoryEvent } from '../rig/temporal-server.js';
+import { answerOn, withMidcourse, withPeakMemory } from '../rig/with-midcourse.js';
+import type { Scenario } from './scenario.js';
+
+const SCHEDULE_TO_START = 2;
+
+/** A task that waited too long in its worker's sticky queue moves to the shared one. That is only queueing. */
+function isRequeue(event: HistoryEvent): boolean {
+  return event.workflowTaskTimedOutEventAttributes?.timeoutType === SCHEDULE_TO_START;
+}
+
+/** An attempt that timed out and was retried leaves no event but the number of the next. */
+function isTimeout(event: HistoryEvent): boolean {
+  if (event.workflowTaskTimedOutEventAttributes) return !isRequeue(event);
+  return (
+    Boolean(event.activityTaskTimedOutEventAttributes) || Number(event.activityTaskStartedEventAttributes?.attempt) > 1
+  );
+}
+
+export const active: Scenario = {
+  title: '1,000 threads of 3 steps at once on one worker, with a 2 s model',
+  metrics: {
+    megabytes: 'peak memory of the worker, MB',
+    seconds: 'seconds for all',
+    timeouts: 'timeouts and retries',
+    repeats: 'model requests repeated',
+    requeued: 'tasks moved off the sticky queue',
+  },
+  runs: { tuned: 1 },
+  async measure(trial) {
+    for (let run = 0; run < trial.runs; run++) {
+      await withMidcourse(trial, async (rig, agents) => {
+        const jobs = jobsOf(trial.quick ? 5 : 1000, { steps: 3, delayMs: trial.quick ? 200 : 2000 });
+        const began = performance.now();
+        const turns = Promise.all(jobs.map((job) => answerOn(agents.thread(job.id), job)));
+        const { result, megabytes } = await withPeakMemory(rig, turns);
+        const seconds = (performance.now() - began) / 1000;
+        const repeats = await rig.verify(jobs, result);
+        const executions = await pMap(jobs, ({ id }) => rig.server.executionsOf(id), { concurrency: 8 });
+        const events = executions.flat().flatMap((execution) => execution.events);
+        const [timeouts, requeued] = [events.filter(isTimeout).length, events.filter(isRequeue).length];
+        trial.record(rig.name, { megabytes, seconds, timeouts, repeats, requeued });
+      });
+    }
+  },
+  goals: (median) => [
+    { text: 'under 1.5 GB', value: median('midcourse'), atMost: 1500 },
+    { text: 'nothing times out', value: median('midcourse', 'timeouts'), atMost: 0 },
+  ],
+};
