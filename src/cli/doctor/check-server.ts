@@ -33,7 +33,9 @@ export async function checkServer(project: Project): Promise<Finding[]> {
 async function checkNamespace(client: Agents, project: Project): Promise<Finding[]> {
   const { connectionOptions, namespace, embedded, uiUrl } = resolveTarget(project.target);
   const { address } = connectionOptions;
-  const where = `--address ${shellWord(address)} --namespace ${shellWord(namespace)}`;
+  const { profile } = project.target;
+  const flags = ['--address', address, '--namespace', namespace, ...(profile ? ['--profile', profile] : [])];
+  const where = flags.map(shellWord).join(' ');
   const { workflowService } = client.temporal;
   const described = await workflowService.describeNamespace({ namespace }).catch((error: unknown) => {
     if (grpcCodeOf(error) !== GRPC.notFound) throw error;
