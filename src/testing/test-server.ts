@@ -26,7 +26,7 @@ export async function openTestServer(options: TestServerOptions): Promise<TestWo
       namespace,
       executable: { type: 'existing-path', path },
       log: { format: 'text', level: 'never' },
-      extraArgs: [...DEV_SERVER_ARGS],
+      extraArgs: [...DEV_SERVER_ARGS, '--output=none'],
     },
   });
   // The server answers a moment before it has registered its search attributes.
