@@ -1,0 +1,13 @@
+// Prints the names that each entry exports, by `import` and by `require`.
+import { createRequire } from 'node:module';
+
+const require = createRequire(import.meta.url);
+const entries = {};
+for (const subpath of Object.keys(require('midcourse/package.json').exports)) {
+  if (subpath.endsWith('.json')) continue;
+  const name = `midcourse${subpath.slice(1)}`;
+  const [imported, required] = [await import(name), require(name)];
+  const names = Object.keys(required);
+  entries[name] = { names, missingFromImport: names.filter((key) => imported[key] !== required[key]) };
+}
+console.log(JSON.stringify(entries));
