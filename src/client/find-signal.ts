@@ -5,9 +5,21 @@ import { currentExecution } from './describe.js';
 import { decode, type HistoryEvent, historyOf } from './history.js';
 import type { Address } from './session.js';
 
+const TASK_STARTED = 2;
+
 /** Where the current execution was last sent a message with this id. Until a worker has seen it, no event tells. */
-export async function findSignal(address: Address, id: string): Promise<Cursor | undefined> {
-  const { runId } = await currentExecution(address);
+export async function findSignal(address: Address, id: string, signal?: AbortSignal): Promise<Cursor | undefined> {
+  const { runId, historyLength, raw } = await currentExecution(address);
+  const found = await findInHistory(address, runId, id);
+  if (found || raw.pendingWorkflowTask?.state !== TASK_STARTED) return found;
+  // The server keeps a signal out of history until the workflow task that is under way has ended.
+  for await (const event of historyOf(address, runId, { follow: true, signal })) {
+    if (Number(event.eventId) > historyLength) break;
+  }
+  return findInHistory(address, runId, id);
+}
+
+async function findInHistory(address: Address, runId: string, id: string): Promise<Cursor | undefined> {
   let found: Cursor | undefined;
   for await (const event of historyOf(address, runId)) {
     // Anyone can send a payload that does not decode.

@@ -76,7 +76,7 @@ export class Receipt {
 
   /** The thread's events from before the message was first accepted, which for a repeated id may be long ago. */
   async *#events(options: ReadOptions): AsyncGenerator<DurableEvent> {
-    const sentAfter = this.#sentAfter ?? (await findSignal(this.#address, this.#id));
+    const sentAfter = this.#sentAfter ?? (await findSignal(this.#address, this.#id, options.signal));
     if (sentAfter) {
       let isSeen = false;
       let isRepeat = false;

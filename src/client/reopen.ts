@@ -21,11 +21,15 @@ export interface ReopenOptions {
 }
 
 /** The arguments of an execution that takes up a closed or forked thread's state. */
-export function reopeningArguments(state: ThreadState, options: ReopenOptions, resumes?: string): unknown[] {
+export function reopeningArguments(
+  state: ThreadState,
+  options: ReopenOptions,
+  origin?: Pick<Continuation, 'resumes' | 'unrecorded'>,
+): unknown[] {
   const { prompt, keepOpen } = checked('options', () => parseTurnInput(options));
   const hasWork = prompt !== undefined || canGoOn(state) || state.prompts.length > 0;
   state.keepOpen = keepOpen ?? (state.keepOpen || !hasWork);
-  const continuation: Continuation = { ...continuationOf(state), prompt, reopened: true, resumes };
+  const continuation: Continuation = { ...continuationOf(state), prompt, reopened: true, ...origin };
   const room = LIMITS.carriedBytes - jsonBytes(continuation);
   let carried = pack(state, room);
   // A running thread makes room before it rolls over. One that was stopped or forked had no such chance.

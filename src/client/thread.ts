@@ -27,6 +27,7 @@ import type { Abortable, Address, Session } from './session.js';
 import { checked, sendSignal } from './signal.js';
 import { statusOf, type ThreadStatus } from './status.js';
 import { type SteerOutcome, type SteerRecord, steersOf } from './steers.js';
+import { strandedSteers } from './terminated.js';
 import { warningOfNoWorker } from './workers.js';
 
 /** These apply only if the message starts the thread. */
@@ -156,7 +157,9 @@ export class Thread<Output = Json> {
 
   /** Oldest first. Needs a worker. */
   async pendingSteers(): Promise<PendingSteer[]> {
-    return query(this.#address, await currentExecution(this.#address), 'pendingSteers');
+    const execution = await currentExecution(this.#address);
+    const pending = await query<PendingSteer[]>(this.#address, execution, 'pendingSteers');
+    return [...(await strandedSteers(this.#address, execution)), ...pending];
   }
 
   /** The entries that the model is given now. Needs a worker. */

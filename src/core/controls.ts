@@ -19,6 +19,7 @@ export function interrupt(thread: Thread, input: InterruptInput): string | undef
   // A message is never dropped: with a stale interrupt it waits its turn.
   if (text) acceptPrompt(thread, { id, from, text }, isStale ? 'last' : 'first');
   if (text && !isStale && state.paused) setPaused(thread, false, { from });
+  if (!turn && (text || input.close)) return undefined;
   if (!isTarget) return input.turn ? `turn ${input.turn} is not running` : 'no turn is running';
   if (turn.ending) return `turn ${turn.number} is already ending`;
   turn.ending = { status: 'interrupted', reason: from ? `Interrupted by ${from}.` : 'Interrupted.' };

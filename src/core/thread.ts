@@ -9,6 +9,8 @@ export interface Thread {
   state: ThreadState;
   /** Events that history does not hold yet. */
   journal: Fact[];
+  /** The events of the latest workflow task. A terminated thread's may never have reached history. */
+  latest?: { time: number; facts: Fact[] };
   /** The thread closes once its turn has ended, whatever is queued. */
   abandoned?: boolean;
   closed?: boolean;
@@ -18,6 +20,9 @@ export interface Thread {
 
 /** For an event that the workflow itself decided on. */
 export function record(thread: Thread, fact: Fact): void {
+  const time = thread.now();
+  if (thread.latest?.time !== time) thread.latest = { time, facts: [] };
+  thread.latest.facts.push(fact);
   thread.journal.push(fact);
   absorb(thread, fact);
 }

@@ -32,6 +32,8 @@ export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepO
   reopened?: boolean;
   /** The closed execution that `resume` went on from. */
   resumes?: string;
+  /** Events that the state reflects, but that a termination kept out of that execution's history. */
+  unrecorded?: Fact[];
 }
 
 export interface PendingSteer extends Sender {

@@ -66,8 +66,10 @@ function open(input: TurnInput | Continuation, carried: Carried | undefined): { 
       refusal: { status: 'failed', headline: reason, reason },
     };
   }
-  const run = { ...fresh, state: carried ? unpack(input as Continuation, carried) : newState(start) };
-  if (carried && (input as Continuation).reopened) reopen(run, { withPrompt: start.prompt !== undefined });
+  const run: Run = { ...fresh, state: carried ? unpack(input as Continuation, carried) : newState(start) };
+  const { reopened, unrecorded = [] } = carried ? (input as Continuation) : {};
+  run.journal.push(...unrecorded);
+  if (reopened) reopen(run, { withPrompt: start.prompt !== undefined });
   if (start.prompt) deliver(run, 'prompt', start.prompt);
   startNextTurn(run);
   return { run };

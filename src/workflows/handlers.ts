@@ -46,6 +46,11 @@ export function setHandlers(run: Run): void {
     pageOf(run.state.transcript, page ?? {}),
   );
   query('definition', "The agent's instructions, tools and limits, as pinned for the turn", () => run.state.definition);
+  query(
+    'latestEvents',
+    'The events of the latest workflow task; used after a termination',
+    () => run.latest?.facts ?? [],
+  );
   query('state', 'The carried state, without transcript entries and definition; used by resume', () => ({
     ...run.state,
     definition: undefined,

@@ -102,6 +102,26 @@ describe('resume', () => {
     ]);
   });
 
+  test('after a termination that came before any worker had seen the last result, the steer is still pending', async () => {
+    const [far, taskQueue] = [gatedTool('far'), `far-${Math.random()}`];
+    const t = await setUp([calls('far'), 'Done'], { tools: [{ ...far.tool, taskQueue }] });
+    await t.startWorker({ taskQueue });
+    await t.startJob();
+    await far.reached;
+    await t.stopWorker();
+    await t.thread.steer('Mind this', { id: 's', from: 'ops' });
+    far.open();
+    await eventOf(t.thread, 'tool.finished');
+    await t.handle.terminate();
+    await t.startWorker();
+
+    expect(await t.thread.pendingSteers()).toMatchObject([{ id: 's', text: 'Mind this', from: 'ops' }]);
+    await t.thread.resume();
+    await t.thread.result();
+    expect(outline(t.requests[1]).slice(2)).toEqual(['result: far done', 'steer: Mind this']);
+    expect(await eventsOf(t.thread, 'steer.delivered')).toMatchObject([{ id: 's', step: 2 }]);
+  });
+
   test('reopens a finished job as an open thread, or with a prompt, and refuses an open one', async () => {
     const t = await setUp(['One', 'Two', 'Three']);
     await (await t.startJob('1')).result();
