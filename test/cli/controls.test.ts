@@ -1,3 +1,4 @@
+import { connectToTestServer } from '../support/temporal.js';
 import { configWith, gate, lastText, project, stepOf } from './project.js';
 
 const pay = (amount: number) => ({ name: 'pay', input: { amount } });
@@ -89,4 +90,44 @@ test("a run shows its child agent's approval, and --model reaches the child", as
   await run(command.split(' '));
   expect(await job.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('paid 3') });
   expect(model.requests.map(({ body }) => body.model)).toEqual(Array(4).fill('override'));
+});
+
+test("a worker that is already up takes over a config's killed run, whose steers outlast its termination", async () => {
+  const { id, start, run, json } = await project(() => ({ calls: [pay(1)] }), {
+    'midcourse.config.ts': configWith('tools: [pay]'),
+  });
+  const worker = start(['worker']);
+  await worker.shows(/Worker is ready/);
+  const job = start(['run', 'Pay', '--thread', id]);
+  await job.shows(/midcourse approve/);
+  expect(worker.output.stderr).not.toContain(id);
+  await job.kill();
+  await worker.shows(/Took up/);
+  await run(['steer', id, 'Wait for me']);
+  await start(['attach', id]).shows(/pending.*Wait for me/);
+
+  const server = await connectToTestServer();
+  await server.client.workflow.getHandle(id).terminate();
+  await server.teardown();
+  await worker.shows(/The run has closed/);
+  expect(await json('pending', id)).toMatchObject([{ text: 'Wait for me' }]);
+  expect(await json('status', id)).toMatchObject({ phase: 'closed', closed: 'terminated' });
+});
+
+test('--mcp gives the default agent the tools of a server, with approval', async () => {
+  const everything = {
+    command: process.execPath,
+    args: [require.resolve('@modelcontextprotocol/server-everything/dist/index.js')],
+  };
+  const { id, start, run } = await project(
+    (request) => {
+      const name = request.tools.find((tool) => tool.endsWith('echo')) ?? 'missing';
+      return stepOf(request) === 0 ? { calls: [{ name, input: { message: 'ping' } }] } : { text: lastText(request) };
+    },
+    { 'servers.json': JSON.stringify({ mcpServers: { everything } }) },
+  );
+  const job = start(['run', 'Echo', '--thread', id, '--mcp', 'servers.json']);
+  await job.shows(/midcourse approve/);
+  await run(['approve', id]);
+  expect(await job.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Echo: ping') });
 });

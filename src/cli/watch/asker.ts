@@ -19,6 +19,7 @@ export class Asker {
   readonly #waits = new Map<string, AbortController>();
   #isInteractive = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   #lines: Interface | undefined;
+  #isLineOpen = false;
   #queue = Promise.resolve();
 
   constructor(options: ConnectionOptions, beforeWriting: () => void) {
@@ -43,7 +44,14 @@ export class Asker {
     this.#waits.delete(keyOf(thread, call));
   }
 
+  /** Moves past an unanswered question, which can still be answered. */
+  endLine(): void {
+    if (this.#isLineOpen) process.stderr.write('\n');
+    this.#isLineOpen = false;
+  }
+
   close(): void {
+    this.endLine();
     for (const over of this.#waits.values()) over.abort();
     this.#lines?.close();
   }
@@ -60,10 +68,9 @@ export class Asker {
     const from = osUser();
     while (this.#lines && this.#isInteractive) {
       process.stderr.write(call.state === 'approval' ? 'y approves, n [reason] denies: ' : 'Your answer: ');
-      const [line] = await once(this.#lines, 'line', { signal }).catch((error: unknown) => {
-        process.stderr.write('\n');
-        throw error;
-      });
+      this.#isLineOpen = true;
+      const [line] = await once(this.#lines, 'line', { signal });
+      this.#isLineOpen = false;
       const text = String(line).trim();
       if (call.state === 'question' && text) return thread.answer(call.call, text, { from });
       if (/^y(es)?$/i.test(text)) return thread.approve(call.call, { from });

@@ -30,6 +30,7 @@ export async function show(view: View, events: AsyncIterable<ThreadEvent>): Prom
   const over = new AbortController();
   const say = (text: string): void => {
     if (over.signal.aborted) return;
+    asker.endLine();
     printer.endLine();
     note(text);
   };
@@ -48,6 +49,7 @@ export async function show(view: View, events: AsyncIterable<ThreadEvent>): Prom
   };
   const read = async (): Promise<void> => {
     for await (const event of events) {
+      asker.endLine();
       printer.show(event);
       track(thread, event);
     }
