@@ -1,3 +1,4 @@
+import { invocation } from './invocation.js';
 import type { ConnectionOptions } from './options.js';
 
 const REPEATED = ['config', 'address', 'namespace', 'profile'] as const;
@@ -6,7 +7,7 @@ const REPEATED = ['config', 'address', 'namespace', 'profile'] as const;
 export function commandLine(options: ConnectionOptions, command: string, ...operands: string[]): string {
   const flags = REPEATED.flatMap((name) => (options[name] ? [`--${name}`, options[name]] : []));
   const end = operands.some((operand) => operand.startsWith('-')) ? ['--'] : [];
-  return ['midcourse', command, ...[...flags, ...end, ...operands].map(shellWord)].join(' ');
+  return [invocation(), command, ...[...flags, ...end, ...operands].map(shellWord)].join(' ');
 }
 
 export function shellWord(word: string): string {

@@ -18,7 +18,7 @@ test('approvals and a question are answered from other processes, for a detached
   const [, port] = await worker.shows(/"healthPort":(\d+)/);
   expect((await fetch(`http://127.0.0.1:${port}/healthz`)).status).toBe(200);
   const attached = start(['attach', id, '--json']);
-  await attached.shows(/Which card\?\n {2}midcourse answer/);
+  await attached.shows(/Which card\?\n.*midcourse answer/);
 
   const [first, second, question] = (await json('status', id)).calls.map(({ call }: { call: string }) => call);
   expect((await run(['status', id])).stdout).toContain(`midcourse approve ${id} ${second}`);

@@ -2,10 +2,10 @@ import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { chooseModel } from '../choose-agents.js';
 import { EXIT } from '../exit.js';
+import { invocation } from '../invocation.js';
 import { findConfig } from '../load-config.js';
 import { notBlank } from '../options.js';
 import { note, print } from '../output.js';
-import { invocation } from '../tour/invocation.js';
 
 const FILE = 'midcourse.config.ts';
 

@@ -1,12 +1,12 @@
 import type { Agent } from '../../agents/define-agent.js';
 import { newThreadId } from '../../client/thread.js';
 import { defaultAgent } from '../default-agent.js';
+import { invocation } from '../invocation.js';
 import { note } from '../output.js';
 import { ensureServer, loadProject } from '../project.js';
 import { runInForeground } from '../runs/foreground.js';
 import { newRun, setUp } from '../runs/host.js';
 import { osUser } from '../sender.js';
-import { invocation } from './invocation.js';
 
 const TASK =
   'Look around this folder, and read up to five of its most telling files, one at a time. ' +
