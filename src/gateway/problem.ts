@@ -1,0 +1,64 @@
+import { STATUS_CODES } from 'node:http';
+import { type ErrorCode, isMidcourseError } from '../protocol/errors.js';
+
+const CLIENT_STATUSES = {
+  'invalid-input': 400,
+  'thread-not-found': 404,
+  'steer-not-found': 404,
+  'step-not-found': 404,
+  'thread-closed': 409,
+  'thread-exists': 409,
+  'thread-open': 409,
+  'thread-reset': 409,
+  'prompt-rejected': 409,
+  'history-expired': 410,
+  'invalid-config': 501,
+  'no-worker': 503,
+  'server-unreachable': 503,
+} satisfies Partial<Record<ErrorCode, number>>;
+
+export const STATUSES = {
+  ...CLIENT_STATUSES,
+  unauthenticated: 401,
+  forbidden: 403,
+  'route-not-found': 404,
+  'method-not-allowed': 405,
+  'body-too-large': 413,
+  'unsupported-media-type': 415,
+  internal: 500,
+};
+
+export type ProblemCode = keyof typeof STATUSES;
+
+/** A refusal whose message is fit for a caller. */
+export class Problem extends Error {
+  readonly code: ProblemCode;
+  readonly #headers: Record<string, string>;
+
+  constructor(code: ProblemCode, detail: string, headers: Record<string, string> = {}) {
+    super(detail);
+    this.code = code;
+    this.#headers = headers;
+  }
+
+  /** RFC 9457. */
+  toJSON(): { title: string | undefined; status: number; code: ProblemCode; detail: string } {
+    const status = STATUSES[this.code];
+    return { title: STATUS_CODES[status], status, code: this.code, detail: this.message };
+  }
+
+  toResponse(): Response {
+    const headers = { ...this.#headers, 'content-type': 'application/problem+json' };
+    return new Response(JSON.stringify(this), { status: STATUSES[this.code], headers });
+  }
+}
+
+/** What a caller may not see goes to `onError` instead. */
+export function problemOf(error: unknown, onError: (error: unknown) => void): Problem {
+  if (error instanceof Problem) return error;
+  const code = isMidcourseError(error) && error.code in CLIENT_STATUSES ? (error.code as ProblemCode) : 'internal';
+  if (code !== 'internal' && code !== 'server-unreachable') return new Problem(code, (error as Error).message);
+  onError(error);
+  const what = code === 'internal' ? 'The request failed' : 'The Temporal server cannot be reached';
+  return new Problem(code, `${what}. The gateway's log has the cause.`);
+}

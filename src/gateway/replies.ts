@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import type * as client from '../client/index.js';
+import { STATUSES } from './problem.js';
+
+// These describe replies and check none. `satisfies` keeps them in step with the client's types.
+
+/** The schemas that the OpenAPI document names. */
+export const COMPONENTS = new Map<z.ZodType, string>();
+
+function named<Schema extends z.ZodType>(id: string, schema: Schema): Schema {
+  COMPONENTS.set(schema, id);
+  return schema;
+}
+
+const string = z.string();
+const count = z.int().min(0);
+const time = z.string().meta({ format: 'date-time' });
+const json = z.unknown();
+const position = { turn: count, step: count };
+
+export const accepted = named('Accepted', z.object({ threadId: string }));
+
+export const sent = named('Sent', z.object({ threadId: string, id: string }));
+
+export const problem = named(
+  'Problem',
+  z.object({ title: string, status: count, code: z.enum(Object.keys(STATUSES)), detail: string }),
+);
+
+const usage = named(
+  'Usage',
+  z.object({
+    inputTokens: count,
+    outputTokens: count,
+    cachedTokens: count,
+    reasoningTokens: count,
+    costUsd: z.number(),
+  }),
+) satisfies z.ZodType<client.Usage>;
+
+export const turnResult = named(
+  'TurnResult',
+  z.object({
+    status: z.enum(['completed', 'interrupted', 'limit', 'refused', 'truncated', 'failed']),
+    text: string,
+    steps: count,
+    usage,
+    undelivered: z.array(z.object({ id: string, text: string })),
+    output: json.optional(),
+    reason: string.optional(),
+  }),
+) satisfies z.ZodType<client.TurnResult<unknown>>;
+
+export const threadSummary = named(
+  'ThreadSummary',
+  z.object({ id: string, open: z.boolean(), state: string, agent: string.optional(), updatedAt: time }),
+) satisfies z.ZodType<client.ThreadSummary>;
+
+export const description = named(
+  'Thread',
+  z.object({ id: string, open: z.boolean(), runId: string, taskQueue: string, url: string.optional() }),
+) satisfies z.ZodType<client.ThreadDescription>;
+
+const openCall = z.object({
+  call: string,
+  tool: string,
+  state: z.enum(['queued', 'running', 'approval', 'question', 'sleep', 'child']),
+  input: z.record(string, json).optional(),
+  until: time.optional(),
+  threadId: string.optional(),
+});
+
+export const status = named(
+  'Status',
+  description.extend({
+    ...position,
+    phase: z.enum(['idle', 'starting', 'model', 'tools', 'waiting', 'compacting', 'paused', 'closed']),
+    agent: string.optional(),
+    keepOpen: z.boolean(),
+    paused: z.boolean(),
+    model: string.optional(),
+    pendingSteers: count,
+    queuedPrompts: count,
+    calls: z.array(openCall),
+    usage,
+    compactions: count,
+    retrying: z.object({ attempt: count, reason: string, nextAt: time.optional() }).optional(),
+  }),
+) satisfies z.ZodType<Omit<client.ThreadStatus, 'calls'>>;
+
+export const ifMissed = z.enum(['keep', 'prompt', 'expire']);
+
+const steer = { id: string, from: string.optional(), receivedAt: time };
+
+export const pendingSteer = named(
+  'PendingSteer',
+  z.object({ ...steer, text: string, ifMissed: ifMissed.optional(), turn: count.optional() }),
+) satisfies z.ZodType<client.PendingSteer>;
+
+export const steerOutcome = named(
+  'SteerOutcome',
+  z.union([
+    z.object({ status: z.literal('delivered'), ...position }),
+    z.object({
+      status: z.enum(['pending', 'prompted', 'withdrawn', 'expired', 'rejected', 'undelivered']),
+      reason: string,
+    }),
+  ]),
+) satisfies z.ZodType<client.SteerOutcome>;
+
+export const steerRecord = named(
+  'Steer',
+  z.object({
+    ...steer,
+    text: string.optional(),
+    settledAt: time.optional(),
+    outcome: steerOutcome,
+    droppedAt: time.optional(),
+    runId: string,
+    url: string.optional(),
+  }),
+) satisfies z.ZodType<client.SteerRecord>;
+
+export const entry = named(
+  'Entry',
+  z
+    .object({ type: z.enum(['prompt', 'steer', 'reply', 'result', 'notice', 'summary']), text: string })
+    .describe('Its other fields depend on its type.'),
+);
+
+export const event = named(
+  'Event',
+  z
+    .object({ type: string, time: time.optional(), cursor: string.optional(), runId: string.optional() })
+    .describe('Its other fields depend on its type. Live events have no time, cursor or runId.'),
+);

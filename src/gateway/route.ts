@@ -1,0 +1,56 @@
+import type { z } from 'zod';
+import type { Agents, Thread } from '../client/index.js';
+
+export type Operation =
+  | ('startJob' | 'listThreads' | 'describe' | 'status' | 'result' | 'transcript' | 'events' | 'resume' | 'fork')
+  | ('prompt' | 'send' | 'turnResult')
+  | ('steer' | 'steers' | 'pendingSteers' | 'steerOutcome' | 'editSteer' | 'withdrawSteer')
+  | ('interrupt' | 'pause' | 'unpause' | 'close' | 'approve' | 'deny' | 'answer')
+  | 'openapi';
+
+/** A request that has been authorized and validated. */
+export interface Call<Body = Record<string, unknown>, Query = Record<string, unknown>> {
+  agents: Agents;
+  request: Request;
+  /** The path's thread. */
+  thread(): Thread;
+  /** The path's message or call. */
+  item: string;
+  body: Body;
+  query: Query;
+  /** The hook's sender, or else the body's. */
+  from: string | undefined;
+  /** The id that the request's `Idempotency-Key` maps to. */
+  keyId: string | undefined;
+  /** Throws unless the caller may create a thread of this id. */
+  mayCreate(threadId: string): Promise<void>;
+  onError(error: unknown): void;
+}
+
+/** One declaration serves routing, validation and the OpenAPI document. */
+export interface Route<
+  Body extends z.ZodObject = z.ZodObject,
+  Query extends z.ZodObject = z.ZodObject,
+  Reply extends z.ZodType = z.ZodType,
+> {
+  operation: Operation;
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  /** With `{threadId}`, and at most one more parameter. */
+  path: string;
+  summary: string;
+  body?: Body;
+  query?: Query;
+  /** Whether it reads `Idempotency-Key`. */
+  keyed?: boolean;
+  status: 200 | 201 | 202;
+  reply: Reply;
+  /** The reply describes each of a stream's events. */
+  streams?: boolean;
+  handle(call: Call<z.output<Body>, z.output<Query>>): Promise<z.input<Reply> | Response>;
+}
+
+export function route<Body extends z.ZodObject, Query extends z.ZodObject, Reply extends z.ZodType>(
+  declared: Route<Body, Query, Reply>,
+): Route {
+  return declared as Route;
+}

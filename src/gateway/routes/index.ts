@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { openApiDocument } from '../openapi.js';
+import { type Route, route } from '../route.js';
+import { CONTROL_ROUTES } from './controls.js';
+import { MESSAGE_ROUTES } from './messages.js';
+import { START_ROUTES } from './starts.js';
+import { THREAD_ROUTES } from './threads.js';
+
+export const ROUTES: Route[] = [
+  ...START_ROUTES,
+  ...THREAD_ROUTES,
+  ...MESSAGE_ROUTES,
+  ...CONTROL_ROUTES,
+  route({
+    operation: 'openapi',
+    method: 'GET',
+    path: '/openapi.json',
+    summary: 'Get this document',
+    status: 200,
+    reply: z.object({ openapi: z.string() }),
+    handle: async ({ request }) => openApiDocument(ROUTES, new URL('.', request.url).pathname.replace(/(.)\/$/, '$1')),
+  }),
+];

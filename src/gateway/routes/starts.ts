@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { images, name, newThreadId, opening, position, sender, text } from '../fields.js';
+import { createOnce, hasReceived } from '../idempotency.js';
+import { accepted } from '../replies.js';
+import { type Route, route } from '../route.js';
+
+const start = { method: 'POST', keyed: true, reply: accepted } as const;
+
+const reopening = {
+  prompt: text.optional().describe('Starts a new turn, instead of going on with the unfinished one.'),
+  keepOpen: z.boolean().optional(),
+  ...sender,
+};
+
+export const START_ROUTES: Route[] = [
+  route({
+    ...start,
+    operation: 'startJob',
+    path: '/jobs',
+    summary: 'Start a job, or with keepOpen a thread',
+    body: z.strictObject({ ...reopening, prompt: text, images, id: newThreadId, ...opening }),
+    status: 201,
+    handle(call) {
+      const { agent, prompt, images, context, keepOpen } = call.body;
+      const message = { text: prompt, images, from: call.from };
+      return createOnce(call, 'job', (id) => call.agents.start(agent, message, { id, context, keepOpen }));
+    },
+  }),
+  route({
+    ...start,
+    operation: 'fork',
+    path: '/threads/{threadId}/fork',
+    summary: "Start a new thread after one of this thread's steps",
+    body: z.strictObject({
+      id: newThreadId,
+      turn: position.optional(),
+      step: position.optional(),
+      steer: text.optional().describe('Is delivered in place of the steers that the original got there.'),
+      agent: name.optional(),
+      ...reopening,
+    }),
+    status: 201,
+    handle(call) {
+      const { from } = call;
+      const { prompt: text, steer, turn, step, agent, keepOpen } = call.body;
+      const options = { turn, step, agent, keepOpen, steer, prompt: text && { text, from } };
+      return createOnce(call, 'fork', (id) => call.thread().fork({ ...options, id }));
+    },
+  }),
+  route({
+    ...start,
+    operation: 'resume',
+    path: '/threads/{threadId}/resume',
+    summary: 'Reopen a closed thread; needs a worker',
+    body: z.strictObject(reopening),
+    status: 202,
+    async handle({ thread, request, from, keyId: id, body: { prompt: text, keepOpen } }) {
+      const isRetry = text && id && (await hasReceived(thread(), id, request));
+      if (!isRetry) await thread().resume({ keepOpen, prompt: text && { text, id, from } });
+      return { threadId: thread().id };
+    },
+  }),
+];

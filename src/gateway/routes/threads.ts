@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import type { JobFailedError } from '../../client/index.js';
+import { isMidcourseError } from '../../protocol/errors.js';
+import { eventStream } from '../event-stream.js';
+import { extent, flag, name, waiting } from '../fields.js';
+import { longPoll } from '../long-poll.js';
+import * as replies from '../replies.js';
+import { type Route, route } from '../route.js';
+
+const read = { method: 'GET', status: 200 } as const;
+
+export const THREAD_ROUTES: Route[] = [
+  route({
+    ...read,
+    operation: 'listThreads',
+    path: '/threads',
+    summary: 'List threads: open ones first, then the newest',
+    query: z.strictObject({
+      open: flag.optional(),
+      agent: name.optional(),
+      state: z.enum(['running', 'idle', 'waiting', 'paused']).optional(),
+      limit: z.coerce.number().int().min(1).max(10_000).optional(),
+    }),
+    reply: z.object({ threads: z.array(replies.threadSummary) }),
+    handle: async ({ agents, query }) => ({ threads: await agents.list(query) }),
+  }),
+  route({
+    ...read,
+    operation: 'describe',
+    path: '/threads/{threadId}',
+    summary: 'Tell whether a thread exists and is open',
+    reply: replies.description,
+    handle: ({ thread }) => thread().describe(),
+  }),
+  route({
+    ...read,
+    operation: 'status',
+    path: '/threads/{threadId}/status',
+    summary: 'Get the phase, the usage and the calls that await a person; needs a worker',
+    reply: replies.status,
+    handle: ({ thread }) => thread().status(),
+  }),
+  route({
+    ...read,
+    operation: 'result',
+    path: '/threads/{threadId}/result',
+    summary: 'Wait for a thread to close, and get the result of its last turn, failed or not',
+    query: waiting,
+    reply: replies.turnResult,
+    handle: (call) =>
+      longPoll(call, (options) => call.thread().result(options)).catch((error: unknown) => {
+        if (!isMidcourseError(error, 'job-failed')) throw error;
+        return (error as JobFailedError).result;
+      }),
+  }),
+  route({
+    ...read,
+    operation: 'transcript',
+    path: '/threads/{threadId}/transcript',
+    summary: 'Get everything said in a thread',
+    query: extent,
+    reply: z.object({ entries: z.array(replies.entry) }),
+    handle: async ({ thread, query }) => ({ entries: await thread().transcript(query) }),
+  }),
+  route({
+    ...read,
+    operation: 'events',
+    path: '/threads/{threadId}/events',
+    summary: 'Follow a thread as server-sent events',
+    query: z.strictObject({
+      after: z.string().optional().describe('The cursor of the last event seen. Last-Event-ID replaces it.'),
+      from: z.enum(['start', 'oldest', 'recent', 'now']).optional().describe('Where to begin without a cursor.'),
+      follow: flag.optional().describe('With false, the stream ends after the events so far.'),
+    }),
+    streams: true,
+    reply: replies.event,
+    handle: (call) =>
+      eventStream(call, { ...call.query, after: call.request.headers.get('last-event-id') || call.query.after }),
+  }),
+];
