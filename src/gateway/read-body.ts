@@ -2,7 +2,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { Problem } from './problem.js';
 
 /** A writer that escapes all but ASCII makes the largest prompt three times as long. */
-export const MAX_BODY_BYTES = 4 * LIMITS.promptBytes;
+const MAX_BODY_BYTES = 4 * LIMITS.promptBytes;
 
 /** No body stands for `{}`. */
 export async function readBody(request: Request): Promise<unknown> {
@@ -19,18 +19,16 @@ export async function readBody(request: Request): Promise<unknown> {
   }
 }
 
-async function readBytes({ headers, body }: Request): Promise<Buffer> {
-  const check = (size: number): void => {
-    if (size > MAX_BODY_BYTES) throw new Problem('body-too-large', `A body is limited to ${MAX_BODY_BYTES} bytes.`);
-  };
-  check(Number(headers.get('content-length')));
+async function readBytes({ body }: Request): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  // Cancelling would close the connection before the refusal is sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
-    check(size);
+    if (size > MAX_BODY_BYTES) break;
     chunks.push(chunk);
   }
-  return Buffer.concat(chunks);
+  if (size <= MAX_BODY_BYTES) return Buffer.concat(chunks);
+  // The rest is discarded as it comes. Cancelled or left unread, it would break the connection under the refusal.
+  body?.pipeTo(new WritableStream()).catch(() => {});
+  throw new Problem('body-too-large', `A body is limited to ${MAX_BODY_BYTES} bytes.`);
 }

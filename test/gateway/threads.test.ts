@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { askUserTool } from '../../src/index.js';
+import { askUserTool, ModelError } from '../../src/index.js';
 import { calls, eventOf, eventsOf, gatedTool, outline, setUp, tool } from '../support/harness.js';
 import { pathOf, serveGateway } from './serve-gateway.js';
 
@@ -50,7 +50,7 @@ test.each(['a/b/steers', 'two words', '100% %2F %25', 'Zoë 注文 🙂', 'a?b#c
     expect(first).toEqual({ status: 202, body: { threadId: id, id: name } });
     expect((await get(pathOf(id, `/messages/${encodeURIComponent(name)}/result`))).body.text).toBe('One');
     const second = await post(pathOf(id, '/messages'), { text: 'Again' });
-    expect((await get(pathOf(id, `/messages/${second.body.id}/result`))).body.text).toBe('Two');
+    expect((await get(pathOf(id, `/messages/${second.body.id}/result`))).body).toMatchObject({ text: 'Two' });
     expect((await get(pathOf(id))).body).toMatchObject({ id, open: true });
     expect((await agents.thread(id).describe()).open).toBe(true);
   },
@@ -109,9 +109,10 @@ test('a thread is paused, interrupted, closed, forked and resumed, each once for
 });
 
 test('a job that fails has a result', async () => {
-  const { agents } = await setUp([]);
+  const generate = () => Promise.reject(new ModelError('auth', 'No key.'));
+  const { agents } = await setUp([], { model: { id: 'broken', contextWindow: 100_000, generate } });
   const { get, post } = await serveGateway(agents);
-  const { body } = await post('/jobs', { prompt: 'Do it', agent: 'nobody' });
+  const { body } = await post('/jobs', { prompt: 'Do it' });
   expect(await get(pathOf(body.threadId, '/result'))).toMatchObject({ status: 200, body: { status: 'failed' } });
 });
 

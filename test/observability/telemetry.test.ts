@@ -10,6 +10,7 @@ import { agentTool, ModelError } from '../../src/index.js';
 import { calls, eventOf, gatedTool, setUp, tool } from '../support/harness.js';
 
 const CAPTURE = 'OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT';
+const ONE_TOKEN = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, reasoningTokens: 0 };
 
 class Reader extends MetricReader {
   async onShutdown() {}
@@ -124,10 +125,9 @@ test.each([
 
 test('a failed turn that is resumed stays in its trace, under a second turn span', async () => {
   let isBroken = true;
-  const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, reasoningTokens: 0 };
   const generate = async () => {
     if (isBroken) throw new ModelError('auth', 'PRIVATE');
-    return { text: 'Done', calls: [], stop: 'end', usage };
+    return { text: 'Done', calls: [], stop: 'end', usage: ONE_TOKEN };
   };
   const { startJob, thread } = await setUp([], { model: { id: 'xai/org/m', contextWindow: 100_000, generate } });
   await expect((await startJob()).result()).rejects.toMatchObject({ code: 'job-failed' });
@@ -164,8 +164,7 @@ test('every span of a turn that rolls over has its parent, and the turn is count
 });
 
 test('a child agent is a tool call in its parent, and a trace of its own', async () => {
-  const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, reasoningTokens: 0 };
-  const generate = async () => ({ text: 'Found', calls: [], stop: 'end', usage });
+  const generate = async () => ({ text: 'Found', calls: [], stop: 'end', usage: ONE_TOKEN });
   const child: any = { name: 'scout', model: { id: 'own', contextWindow: 100_000, generate } };
   const delegate = agentTool(child, { description: 'Scouts' });
   const { startJob } = await setUp([{ calls: [{ name: delegate.name, input: { task: 'Look' } }] }, 'Done'], {
@@ -184,4 +183,22 @@ test('a sampler that goes by the trace id keeps or drops a turn whole', async ()
   expect(tracesOf(spans('chat'))).toEqual(tracesOf(spans('invoke_agent')));
   expect(spans('chat').length).toBeGreaterThan(0);
   expect(spans('chat').length).toBeLessThan(8);
+});
+
+test("a compaction's request is in its turn's trace", async () => {
+  let requests = 0;
+  const generate = async () => {
+    if (++requests === 2) throw new ModelError('overflow', 'Too long.');
+    return {
+      text: 'Text',
+      calls: requests === 1 ? [{ name: 'look', arguments: '{}' }] : [],
+      stop: 'end',
+      usage: ONE_TOKEN,
+    };
+  };
+  const model = { id: 'own', contextWindow: 100_000, generate };
+  const { startJob } = await setUp([], { model, tools: [tool('look')] });
+  await (await startJob()).result();
+  expect(spans('chat').map(({ attributes }) => attributes['midcourse.step'])).toEqual([1, 2, undefined, 2]);
+  expect(tracesOf(spans()).size).toBe(1);
 });
