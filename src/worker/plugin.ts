@@ -6,6 +6,7 @@ import { type Activities, createActivities } from '../activities/index.js';
 import { ThreadCache } from '../activities/thread-cache.js';
 import type { Agent } from '../agents/define-agent.js';
 import { createPublisher, type LivePublisher } from '../live/live.js';
+import { flushTelemetry } from '../observability/flush-telemetry.js';
 import { ObservedCatalog } from '../observability/observed-catalog.js';
 import { reportSink } from '../observability/report-sink.js';
 import type { WorkerSinks } from '../protocol/activities.js';
@@ -62,7 +63,7 @@ export function midcoursePlugin({ agents, redisUrl }: PluginOptions): WorkerPlug
       try {
         await next(worker);
       } finally {
-        await Promise.all([catalog.close(), live?.close()]);
+        await Promise.all([catalog.close(), live?.close(), flushTelemetry()]);
       }
     },
   };

@@ -1,6 +1,7 @@
 import { metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import {
+  BatchSpanProcessor,
   InMemorySpanExporter,
   NodeTracerProvider,
   SimpleSpanProcessor,
@@ -201,4 +202,13 @@ test("a compaction's request is in its turn's trace", async () => {
   await (await startJob()).result();
   expect(spans('chat').map(({ attributes }) => attributes['midcourse.step'])).toEqual([1, 2, undefined, 2]);
   expect(tracesOf(spans()).size).toBe(1);
+});
+
+test('a worker that stops exports what is still batched', async () => {
+  const batched = new InMemorySpanExporter();
+  register({ spanProcessors: [new BatchSpanProcessor(batched, { scheduledDelayMillis: 3_600_000 })] });
+  const { startJob, stopWorker } = await setUp(['Done']);
+  await (await startJob()).result();
+  await stopWorker();
+  expect(batched.getFinishedSpans().map(({ name }) => name)).toContain('invoke_agent test');
 });
