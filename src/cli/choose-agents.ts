@@ -1,8 +1,8 @@
 import type { Agent } from '../agents/define-agent.js';
+import { mapAgents } from '../agents/map-agents.js';
 import { MidcourseError, messageOf } from '../protocol/errors.js';
 import type { Model } from '../protocol/model.js';
 import type { LoadedConfig } from './load-config.js';
-import { mapAgents } from './map-agents.js';
 import type { AgentOptions } from './options.js';
 
 const DEFAULT_AGENT_FLAGS = ['write', 'shell', 'unattended', 'mcp'] as const;

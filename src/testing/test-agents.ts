@@ -1,7 +1,7 @@
 import { Catalog } from '../activities/catalog.js';
 import type { BuiltinTool } from '../agents/builtin-tools.js';
 import { type Agent, isToolSource, modelsOf } from '../agents/define-agent.js';
-import { mapAgents } from '../cli/map-agents.js';
+import { mapAgents } from '../agents/map-agents.js';
 import { MidcourseError } from '../protocol/errors.js';
 import type { Model } from '../protocol/model.js';
 import type { Tool, ToolSource } from '../protocol/tool.js';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '@temporalio/worker';
 import { type Agent, isToolSource } from '../../agents/define-agent.js';
+import { mapAgents } from '../../agents/map-agents.js';
 import type { Agents } from '../../client/agents.js';
 import { isMidcourseError, messageOf } from '../../protocol/errors.js';
-import { mapAgents } from '../map-agents.js';
 import type { Project } from '../project.js';
 import { hostThread, setUp } from './host.js';
 import { closeRun, isHosted, openRuns, type Run } from './run-record.js';

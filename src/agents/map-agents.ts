@@ -1,5 +1,5 @@
-import type { BuiltinTool } from '../agents/builtin-tools.js';
-import type { Agent } from '../agents/define-agent.js';
+import type { BuiltinTool } from './builtin-tools.js';
+import type { Agent } from './define-agent.js';
 
 /** Changed copies of agents and of their children. An agent that appears twice stays one agent. */
 export function mapAgents(agents: Agent[], change: (agent: Agent) => Partial<Agent>): Agent[] {
