@@ -3,7 +3,7 @@ import type { DurableEvent, ThreadEvent } from '../protocol/events.js';
 import { type Cursor, endOf, formatCursor, parseCursor, startOf } from './cursor.js';
 import { currentExecution } from './describe.js';
 import { factsOf } from './facts.js';
-import { type HistoryEvent, historyOf } from './history.js';
+import { type Decoding, type HistoryEvent, historyOf } from './history.js';
 import { lineageSince, originsOf, wholeLineage } from './lineage.js';
 import type { Abortable, Address } from './session.js';
 
@@ -59,15 +59,24 @@ export async function* eventsAfter(
   }
 }
 
-export async function* executionEvents(
+export function executionEvents(
   address: Address,
   after: Cursor,
   options: ReadOptions = {},
   onClose?: (event: HistoryEvent) => Promise<void>,
 ): AsyncGenerator<DurableEvent> {
+  return eventsOfHistory(address, historyOf(address, after.runId, options), after, onClose);
+}
+
+export async function* eventsOfHistory(
+  address: Decoding,
+  history: Iterable<HistoryEvent> | AsyncIterable<HistoryEvent>,
+  after: Cursor,
+  onClose?: (event: HistoryEvent) => Promise<void>,
+): AsyncGenerator<DurableEvent> {
   const { runId } = after;
   const activityIds = new Map<number, string>();
-  for await (const event of historyOf(address, runId, options)) {
+  for await (const event of history) {
     const eventId = Number(event.eventId);
     const activityId = event.activityTaskScheduledEventAttributes?.activityId;
     if (activityId) activityIds.set(eventId, activityId);

@@ -2,14 +2,13 @@ import type { ActivityInput, RunToolResult } from '../protocol/activities.js';
 import type { Fact, ModelStarted, ToolStarted } from '../protocol/events.js';
 import { EVENTS_MEMO } from '../protocol/names.js';
 import type { Continuation } from '../protocol/workflow.js';
-import { decode, type HistoryEvent } from './history.js';
-import type { Address } from './session.js';
+import { type Decoding, decode, type HistoryEvent } from './history.js';
 
 type Scheduled = ActivityInput & (ModelStarted | ToolStarted | { type?: undefined });
 
 /** The events that one history event holds. `activityIds` are those of the activities scheduled before it. */
 export async function factsOf(
-  address: Address,
+  address: Decoding,
   event: HistoryEvent,
   activityIds?: Map<number, string>,
 ): Promise<Fact[]> {

@@ -1,4 +1,4 @@
-import type { SerializationContext } from '@temporalio/common';
+import type { LoadedDataConverter, SerializationContext } from '@temporalio/common';
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow/codec-helpers.js';
 import type { temporal } from '@temporalio/proto';
 import { MidcourseError } from '../protocol/errors.js';
@@ -7,6 +7,12 @@ import type { Abortable, Address } from './session.js';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 export type Payloads = temporal.api.common.v1.IPayload[] | null | undefined;
+
+/** The part of an address that it takes to decode a thread's payloads, for which no server is needed. */
+export interface Decoding {
+  threadId: string;
+  client: { options: { namespace: string; loadedDataConverter: LoadedDataConverter } };
+}
 
 const CLOSE_EVENT_ONLY = 2;
 
@@ -67,7 +73,7 @@ function expired({ threadId }: Address): MidcourseError {
 
 /** Decodes as the SDK encoded, since a codec may choose its key by the workflow or the activity. */
 export function decode<T>(
-  { client, threadId }: Address,
+  { client, threadId }: Decoding,
   payloads: Payloads,
   { index = 0, activity }: { index?: number; activity?: { activityId: string | undefined; isLocal: boolean } } = {},
 ): Promise<T> {

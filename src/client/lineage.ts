@@ -2,12 +2,13 @@ import type { ThreadState } from '../core/state.js';
 import { isMidcourseError, MidcourseError } from '../protocol/errors.js';
 import type { Continuation, TurnInput } from '../protocol/workflow.js';
 import { currentExecution } from './describe.js';
-import { decode, type HistoryEvent, oneEventOf } from './history.js';
+import { type Decoding, decode, type HistoryEvent, oneEventOf } from './history.js';
 import type { Address } from './session.js';
 
 /** How one of a thread's executions began. */
 export interface Origin {
   runId: string;
+  previousRunId: string | undefined;
   input: TurnInput & Partial<Continuation>;
   state(): Promise<ThreadState>;
 }
@@ -19,19 +20,24 @@ export interface Origin {
 export async function* originsOf(address: Address, newest?: string): AsyncGenerator<Origin> {
   let runId: string | undefined = newest ?? (await currentExecution(address)).runId;
   while (runId) {
-    const first: HistoryEvent = await oneEventOf(address, runId, 'first');
-    const started = first.workflowExecutionStartedEventAttributes;
-    const payloads = started?.input?.payloads;
-    const input: Origin['input'] = (await decode<Origin['input']>(address, payloads?.slice(0, 1))) ?? {};
-    const state = async (): Promise<ThreadState> => {
-      const [{ unpack }, { newState }] = await Promise.all([import('../core/carry.js'), import('../core/state.js')]);
-      return input.version
-        ? unpack(input as Continuation, await decode(address, payloads, { index: 1 }))
-        : newState(input);
-    };
-    yield { runId, input, state };
-    runId = input.version ? input.resumes || started?.continuedExecutionRunId || undefined : undefined;
+    const origin: Origin = await originOf(address, runId, await oneEventOf(address, runId, 'first'));
+    yield origin;
+    runId = origin.previousRunId;
   }
+}
+
+export async function originOf(address: Decoding, runId: string, first: HistoryEvent): Promise<Origin> {
+  const started = first.workflowExecutionStartedEventAttributes;
+  const payloads = started?.input?.payloads;
+  const input: Origin['input'] = (await decode<Origin['input']>(address, payloads?.slice(0, 1))) ?? {};
+  const state = async (): Promise<ThreadState> => {
+    const [{ unpack }, { newState }] = await Promise.all([import('../core/carry.js'), import('../core/state.js')]);
+    return input.version
+      ? unpack(input as Continuation, await decode(address, payloads, { index: 1 }))
+      : newState(input);
+  };
+  const previousRunId = input.version ? input.resumes || started?.continuedExecutionRunId || undefined : undefined;
+  return { runId, previousRunId, input, state };
 }
 
 /** The ids of all executions, oldest first, and how the first began. Only `start` insists on all. */

@@ -23,28 +23,41 @@ export async function wholeTranscript(address: Address, from: 'start' | 'oldest'
   return transcript.entries;
 }
 
-/** Yields each event from some point before a step, with the transcript, definition and route as they stood before it. */
-export async function* replayFrom(
-  address: Address,
-  { turn, step }: Position,
-): AsyncGenerator<{ event: DurableEvent; state: ThreadState }> {
+/** An event, with the transcript, definition and route as they stood before it. */
+type Moment = { event: DurableEvent; state: ThreadState };
+
+export async function* withStates(state: ThreadState, events: AsyncIterable<DurableEvent>): AsyncGenerator<Moment> {
+  for await (const event of events) {
+    yield { event, state };
+    absorb({ state }, event);
+  }
+}
+
+/** Yields each event from some point before a step. */
+export async function* replayFrom(address: Address, { turn, step }: Position): AsyncGenerator<Moment> {
   const runIds: string[] = [];
   for await (const origin of originsOf(address)) {
     runIds.unshift(origin.runId);
     const began = { turn: origin.input.turn ?? 0, step: origin.input.step ?? 0 };
     if (began.turn > turn || (began.turn === turn && began.step >= step)) continue;
-    const state = await origin.state();
-    for await (const event of eventsAfter(address, startOf(origin.runId), { follow: false }, runIds)) {
-      yield { event, state };
-      absorb({ state }, event);
-    }
-    return;
+    return yield* withStates(
+      await origin.state(),
+      eventsAfter(address, startOf(origin.runId), { follow: false }, runIds),
+    );
   }
 }
 
-export async function modelInputAt(address: Address, position: Position): Promise<ModelInput> {
+export function modelInputAt(address: Address, position: Position): Promise<ModelInput> {
+  return modelInputAmong(address, replayFrom(address, position), position);
+}
+
+export async function modelInputAmong(
+  address: Pick<Address, 'threadId'>,
+  moments: AsyncIterable<Moment>,
+  position: Position,
+): Promise<ModelInput> {
   let input: ModelInput | undefined;
-  for await (const { event, state } of replayFrom(address, position)) {
+  for await (const { event, state } of moments) {
     const { definition, transcript } = state;
     if (event.type === 'turn.started' && event.turn > position.turn) break;
     if (event.type !== 'model.started' && event.type !== 'model.finished') continue;
@@ -58,7 +71,7 @@ export async function modelInputAt(address: Address, position: Position): Promis
   return input;
 }
 
-export function noSuchStep({ threadId }: Address, { turn, step }: Partial<Position>): MidcourseError {
+export function noSuchStep({ threadId }: Pick<Address, 'threadId'>, { turn, step }: Partial<Position>): MidcourseError {
   const which = [step === undefined ? 'finished step' : `step ${step}`, turn !== undefined && `in turn ${turn}`];
   return new MidcourseError(
     'step-not-found',
