@@ -4,8 +4,10 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { PromptInput } from '../protocol/signals.js';
 import type { Schema } from '../protocol/tool.js';
+import { type History, historiesMatching, historiesOfThread } from './histories.js';
 import { jobResult } from './job-result.js';
 import { type ListOptions, listThreads, type ThreadSummary } from './list.js';
+import { Schedules } from './schedules.js';
 import type { Abortable, Session } from './session.js';
 import { checked, startThread } from './signal.js';
 import { newThreadId, Thread } from './thread.js';
@@ -26,10 +28,12 @@ export class Agents {
   readonly #session: Session;
   /** Closes what `connect` opened. A client that was passed in stays open. */
   readonly close: () => Promise<void>;
+  readonly schedules: Schedules;
 
   constructor(session: Session, close: () => Promise<void>) {
     this.#session = session;
     this.close = close;
+    this.schedules = new Schedules(session);
   }
 
   get temporal(): Client {
@@ -76,6 +80,13 @@ export class Agents {
 
   list(options: ListOptions = {}): Promise<ThreadSummary[]> {
     return listThreads(this.#session, options);
+  }
+
+  /** For `replay`: the executions of one thread, or those of any thread that match a visibility query. */
+  histories(source: { threadId: string } | { query: string }): AsyncGenerator<History> {
+    return 'query' in source
+      ? historiesMatching(this.#session, source.query)
+      : historiesOfThread({ ...this.#session, threadId: this.thread(source.threadId).id });
   }
 
   /** The workers that poll a task queue. */

@@ -1,0 +1,189 @@
+import { randomUUID } from 'node:crypto';
+import { tsToDate } from '@temporalio/common/lib/time.js';
+import type { google, temporal } from '@temporalio/proto';
+import { name, parseTurnInput } from '../core/parse-input.js';
+import { MidcourseError, messageOf } from '../protocol/errors.js';
+import type { JsonObject } from '../protocol/json.js';
+import { WORKFLOW_TYPE } from '../protocol/names.js';
+import type { PromptInput } from '../protocol/signals.js';
+import { decode } from './history.js';
+import { GRPC, grpcCodeOf, isNamed, rpc } from './rpc.js';
+import { type StoredTiming, specOf, type Timing, timingOf } from './schedule-spec.js';
+import type { Session } from './session.js';
+import { checked } from './signal.js';
+
+export interface ScheduleOptions extends Timing {
+  /** May be left out where the workers have a single agent. */
+  agent?: string;
+  prompt: string;
+  context?: JsonObject;
+  /** When a job is due while the last one still runs: `skip` it (the default), `queue` one, or `allow` both. */
+  overlap?: keyof typeof OVERLAP;
+  paused?: boolean;
+}
+
+export interface ScheduleSummary extends StoredTiming {
+  id: string;
+  paused: boolean;
+  /** ISO 8601. None while it is paused. */
+  nextRuns: string[];
+}
+
+export interface ScheduleDescription extends ScheduleSummary {
+  agent?: string;
+  prompt?: string;
+  context?: JsonObject;
+  taskQueue: string;
+  /** The thread ids of its jobs that are running. Temporal does not track those of `overlap: 'allow'`. */
+  running: string[];
+  /** Its latest jobs, oldest first. */
+  recent: { threadId: string; startedAt: string }[];
+  /** How many jobs were skipped because the last one was still running. */
+  skipped: number;
+}
+
+type Stored = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
+
+const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
+
+/** Leaves room in a thread id for the time that Temporal appends, and for child agents' suffixes. */
+const ID_LENGTH = 200;
+
+/**
+ * Jobs that Temporal starts on a timetable. Reads bypass the SDK's schedule client, which would decode the payloads of
+ * other applications' schedules before their type could be checked.
+ */
+export class Schedules {
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  async create(id: string, options: ScheduleOptions): Promise<ScheduleDescription> {
+    const { client, taskQueue } = this.#session;
+    const request = checked('schedule', () => {
+      const { agent, prompt, context, overlap = 'skip', paused } = options;
+      if (!Object.hasOwn(OVERLAP, overlap)) throw new Error('overlap must be skip, queue or allow');
+      const scheduleId = name(id, 'its id');
+      if (scheduleId.length > ID_LENGTH) throw new Error(`its id has more than ${ID_LENGTH} characters`);
+      const args = [parseTurnInput({ agent, prompt: prompt ?? '', context })];
+      return {
+        scheduleId,
+        spec: specOf(options),
+        action: {
+          type: 'startWorkflow' as const,
+          workflowType: WORKFLOW_TYPE,
+          workflowId: scheduleId,
+          taskQueue,
+          args,
+        },
+        policies: { overlap: OVERLAP[overlap] },
+        state: { paused },
+      };
+    });
+    await rpc(this.#session, () => client.schedule.create(request)).catch((error: unknown) => {
+      if (isNamed(error, 'ScheduleAlreadyRunning'))
+        throw new MidcourseError('schedule-exists', `The schedule id ${JSON.stringify(id)} is taken.`);
+      // How the SDK reports a timetable that the server refuses.
+      if (isNamed(error, 'TypeError'))
+        throw new MidcourseError('invalid-input', `Invalid schedule: ${messageOf(error)}.`);
+      throw error;
+    });
+    return this.describe(id);
+  }
+
+  /** By id. The server's index can lag by a moment. */
+  async list(): Promise<ScheduleSummary[]> {
+    const { workflowService, options } = this.#session.client;
+    const summaries: ScheduleSummary[] = [];
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const request = { namespace: options.namespace, nextPageToken };
+      const page = await rpc(this.#session, () => workflowService.listSchedules(request));
+      for (const { scheduleId, info } of page.schedules) {
+        if (info?.workflowType?.name === WORKFLOW_TYPE) summaries.push(summaryOf(scheduleId ?? '', info));
+      }
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+    return summaries.sort((a, b) => a.id.localeCompare(b.id));
+  }
+
+  async describe(id: string): Promise<ScheduleDescription> {
+    const { schedule, info } = await this.#stored(id);
+    const action = schedule?.action?.startWorkflow;
+    const { agent, prompt, context } =
+      (await decode<{ agent?: string; prompt?: string | PromptInput; context?: JsonObject } | undefined>(
+        { ...this.#session, threadId: action?.workflowId ?? id },
+        action?.input?.payloads,
+      )) ?? {};
+    const { futureActionTimes, runningWorkflows, recentActions, overlapSkipped } = info ?? {};
+    return {
+      ...summaryOf(id, { spec: schedule?.spec, paused: schedule?.state?.paused, futureActionTimes }),
+      agent,
+      prompt: typeof prompt === 'string' ? prompt : prompt?.text,
+      context,
+      taskQueue: action?.taskQueue?.name ?? '',
+      running: (runningWorkflows ?? []).flatMap(({ workflowId }) => workflowId ?? []),
+      recent: (recentActions ?? []).map(({ startWorkflowResult, actualTime }) => ({
+        threadId: startWorkflowResult?.workflowId ?? '',
+        startedAt: isoOf(actualTime ?? {}),
+      })),
+      skipped: Number(overlapSkipped ?? 0),
+    };
+  }
+
+  /** A job that is running goes on. */
+  pause(id: string): Promise<void> {
+    return this.#patch(id, { pause: 'Paused with midcourse' });
+  }
+
+  unpause(id: string): Promise<void> {
+    return this.#patch(id, { unpause: 'Unpaused with midcourse' });
+  }
+
+  /** Makes a job due now, even while the schedule is paused. Its `overlap` applies. */
+  trigger(id: string): Promise<void> {
+    return this.#patch(id, { triggerImmediately: {} });
+  }
+
+  /** A job that is running goes on. */
+  async delete(id: string): Promise<void> {
+    await this.#stored(id);
+    await this.#call(id, (target) => this.#session.client.workflowService.deleteSchedule(target));
+  }
+
+  async #patch(id: string, patch: temporal.api.schedule.v1.ISchedulePatch): Promise<void> {
+    await this.#stored(id);
+    const requestId = randomUUID();
+    await this.#call(id, (target) =>
+      this.#session.client.workflowService.patchSchedule({ ...target, patch, requestId }),
+    );
+  }
+
+  /** Every operation starts here, so none can touch a schedule that starts something else. */
+  async #stored(id: string): Promise<Stored> {
+    const stored = await this.#call(id, (target) => this.#session.client.workflowService.describeSchedule(target));
+    if (stored.schedule?.action?.startWorkflow?.workflowType?.name === WORKFLOW_TYPE) return stored;
+    throw new MidcourseError('schedule-not-found', `The schedule ${JSON.stringify(id)} does not start an agent.`);
+  }
+
+  async #call<T>(id: string, call: (target: { namespace: string; scheduleId: string }) => Promise<T>): Promise<T> {
+    const { namespace, identity } = this.#session.client.options;
+    const target = { namespace, identity, scheduleId: checked('schedule', () => name(id, 'its id')) };
+    return rpc(this.#session, () => call(target)).catch((error: unknown) => {
+      if (grpcCodeOf(error) !== GRPC.notFound) throw error;
+      const message = `There is no schedule ${JSON.stringify(id)} in the namespace "${namespace}".`;
+      throw new MidcourseError('schedule-not-found', message);
+    });
+  }
+}
+
+function summaryOf(id: string, info: temporal.api.schedule.v1.IScheduleListInfo): ScheduleSummary {
+  const paused = Boolean(info.paused);
+  return { id, ...timingOf(info.spec), paused, nextRuns: paused ? [] : (info.futureActionTimes ?? []).map(isoOf) };
+}
+
+function isoOf(time: google.protobuf.ITimestamp): string {
+  return tsToDate(time).toISOString();
+}

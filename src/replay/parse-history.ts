@@ -1,0 +1,44 @@
+import { createRequire } from 'node:module';
+import type { History } from '../client/histories.js';
+import type { HistoryEvent } from '../client/history.js';
+import { preview } from '../core/text.js';
+import { MidcourseError, messageOf } from '../protocol/errors.js';
+import { WORKFLOW_TYPE } from '../protocol/names.js';
+
+// The SDK's own historyFromJSON throws wherever npm has given its packages separate copies of protobufjs, as it usually does.
+const requireBesideProtos = createRequire(require.resolve('@temporalio/proto'));
+
+/** Reads the JSON that the Temporal UI downloads, and that `temporal workflow show -o json` prints. */
+export function parseHistory(json: string): History {
+  const events = eventsOf(json);
+  const started = events[0]?.workflowExecutionStartedEventAttributes;
+  if (!started) refuse('it does not begin with the start of a workflow. Save the whole history, oldest event first');
+  const type = started.workflowType?.name;
+  if (type !== WORKFLOW_TYPE) refuse(`it is of the workflow ${JSON.stringify(type)}, not of a thread`);
+  const gap = events.findIndex(({ eventId }, index) => Number(eventId) !== index + 1);
+  if (gap !== -1) refuse(`event ${gap + 1} is missing`);
+  // A reset copies the start of the original execution, and names the new one only where it branches off.
+  const reset = events.findLast((event) => event.workflowTaskFailedEventAttributes?.newRunId);
+  const runId = reset?.workflowTaskFailedEventAttributes?.newRunId ?? started.originalExecutionRunId ?? '';
+  return { threadId: started.workflowId ?? '', runId, events };
+}
+
+function eventsOf(json: string): HistoryEvent[] {
+  const type = requireBesideProtos('@temporalio/proto').lookupType('temporal.api.history.v1.History');
+  const { fromJson } = requireBesideProtos('protobufjs/ext/protojson');
+  try {
+    const message = fromJson(type, JSON.parse(json), { ignoreUnknownFields: true });
+    // Only decoding gives 64-bit fields the type that they have in a server's answer.
+    return type.decode(type.encode(message).finish()).events;
+  } catch (error) {
+    // What the UI's "Human Readable" form has in place of base64.
+    const isDecoded = /"encoding":\s*"json\/plain"/.test(json);
+    return refuse(
+      isDecoded ? 'its payloads are written out. Download it as "Encoded"' : preview(messageOf(error), 200),
+    );
+  }
+}
+
+function refuse(problem: string): never {
+  throw new MidcourseError('invalid-input', `That history cannot be read: ${problem}.`);
+}

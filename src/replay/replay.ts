@@ -1,0 +1,51 @@
+import { type InjectedSinks, Worker } from '@temporalio/worker';
+import type { History } from '../client/histories.js';
+import type { WorkerSinks } from '../protocol/activities.js';
+import { messageOf } from '../protocol/errors.js';
+import { WORKFLOW_BUNDLE } from '../worker/workflow-bundle.js';
+import { eventsIn, type ReplayOptions } from './read-history.js';
+
+export interface ReplayResult {
+  history: History;
+  /** `mismatch`: this release's workflow would not have acted as recorded. `unreadable`: a payload cannot be decoded. */
+  status: 'ok' | 'mismatch' | 'unreadable';
+  reason?: string;
+}
+
+/** Runs the workflow over each history in turn, on one worker that has no activities, and so calls no model or tool. */
+export async function* replay(
+  histories: Iterable<History> | AsyncIterable<History>,
+  options: ReplayOptions = {},
+): AsyncGenerator<ReplayResult> {
+  // The worker asks for a history only once it has reported on the one before, so its report is on the last of these.
+  const results: ReplayResult[] = [];
+  async function* feed(): AsyncGenerator<{ workflowId: string; history: History }> {
+    for await (const history of histories) {
+      const result = await tryReading(history, options);
+      results.push(result);
+      // Without a workflow task there is nothing to compare, and the worker may wait for one for ever.
+      const hasRun = history.events.some((event) => event.workflowTaskCompletedEventAttributes);
+      if (hasRun && result.status === 'ok') yield { workflowId: history.threadId, history };
+    }
+  }
+  const { dataConverter, namespace } = options;
+  // No sink is called during replay, but the SDK logs an error for one that is missing.
+  const sinks: InjectedSinks<WorkerSinks> = { midcourse: { abort: { fn: () => {} }, report: { fn: () => {} } } };
+  const settings = { workflowBundle: WORKFLOW_BUNDLE, dataConverter, namespace, sinks };
+  for await (const { error } of Worker.runReplayHistories(settings, feed())) {
+    if (error) Object.assign(results.at(-1) as ReplayResult, { status: 'mismatch', reason: error.message });
+    yield* results.splice(0);
+  }
+  yield* results;
+}
+
+/** The workflow takes a payload that it cannot decode for bad input, so a missing codec would pass for a mismatch. */
+async function tryReading(history: History, options: ReplayOptions): Promise<ReplayResult> {
+  try {
+    for await (const _event of eventsIn(history, options));
+    return { history, status: 'ok' };
+  } catch (error) {
+    const reason = `A payload cannot be decoded (${messageOf(error)}). Use the codecs with which it was written.`;
+    return { history, status: 'unreadable', reason };
+  }
+}
