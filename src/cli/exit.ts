@@ -21,6 +21,8 @@ const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   'thread-not-found': EXIT.notFound,
   'steer-not-found': EXIT.notFound,
   'step-not-found': EXIT.notFound,
+  'schedule-not-found': EXIT.notFound,
+  'schedule-exists': EXIT.refused,
   'history-expired': EXIT.notFound,
   'thread-closed': EXIT.refused,
   'thread-exists': EXIT.refused,

@@ -20,6 +20,7 @@ import { keepPublishing, publish } from './display.js';
 import { deliver, setHandlers } from './handlers.js';
 import { takeJournal } from './journal.js';
 import { abortRequestsOnFlood, compact, loadAgent } from './model-steps.js';
+import { reportRollover } from './report-events.js';
 import { type Run, shouldRollOver } from './run.js';
 import { runTurn } from './turn-loop.js';
 
@@ -46,6 +47,7 @@ export function agentTurn(input: TurnInput | Continuation, carried?: Carried): P
       if (isDone(run)) return close(run, cancellation.consideredCancelled, refusal);
       const next = pack(run.state) ?? ((await compact(run, 'nothing')) ? pack(run.state) : undefined);
       if (next && !run.abandoned) {
+        reportRollover(run);
         return continueAsNew({ ...continuationOf(run.state), events: takeJournal(run, JOURNAL_BYTES) }, next);
       }
       run.tooLargeToCarry = true;

@@ -1,8 +1,8 @@
 import { upsertMemo } from '@temporalio/workflow';
 import { jsonBytes } from '../core/text.js';
-import { reportEvents, reportRollover } from '../observability/report-events.js';
 import type { Fact } from '../protocol/events.js';
 import { EVENTS_MEMO } from '../protocol/names.js';
+import { reportEvents } from './report-events.js';
 import type { Run } from './run.js';
 
 const MEMO_BYTES = 1024 * 1024;
@@ -11,8 +11,6 @@ const MEMO_BYTES = 1024 * 1024;
 export function takeJournal(thread: Run, maxBytes: number): Fact[] | undefined {
   if (thread.journal.length > 0 && jsonBytes(thread.journal) > maxBytes) flushJournal(thread);
   reportEvents(thread, thread.journal);
-  // With nothing in flight, the command is the one that continues as new.
-  if (thread.inFlight.size === 0) reportRollover(thread);
   return thread.journal.length > 0 ? thread.journal.splice(0) : undefined;
 }
 

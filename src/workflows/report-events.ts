@@ -2,9 +2,9 @@ import { workflowInfo } from '@temporalio/workflow';
 import { runningTurn } from '../core/state.js';
 import type { Fact } from '../protocol/events.js';
 import type { Report } from '../protocol/report.js';
-import { type Run, sinks } from '../workflows/run.js';
+import { type Run, sinks } from './run.js';
 
-// This file runs in the workflow. It only reads the thread, and a sink call is no command, so history is unaffected.
+// This only reads the thread, and a sink call is no command, so history is unaffected.
 
 /** When each pending steer and each running built-in call began. Replay fills it again. */
 const beginnings = new WeakMap<Run, Map<string, number>>();
