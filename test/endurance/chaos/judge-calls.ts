@@ -1,0 +1,35 @@
+import type { ToolRun } from '../../support/worker-process.js';
+import type { Report } from './judge.js';
+import type { Logs } from './logs.js';
+
+const AT_MOST_ONCE = ['charge', 'deploy'];
+const NOT_RUN = /never started|stopped before it started|denied, and did not run/;
+const TOOL_OUTPUT = /^(\(.*\)\n)*call-\S+ done \S/;
+
+/** Holds the tools' own log against the decisions made, and against what the model was told. */
+export function judgeCalls({ threads, tools }: Logs, report: Report) {
+  const decisions = Object.assign({}, ...threads.map((thread) => thread.decisions));
+  const starts = new Map<string, ToolRun>();
+  for (const run of tools.filter(({ event }) => event === 'start')) {
+    const { key, tool, idempotencyKey, edited = false, at } = run;
+    const first = starts.get(key);
+    if (!first) starts.set(key, run);
+    else if (AT_MOST_ONCE.includes(tool)) report('ran-twice', `${tool} ${key}`);
+    else if (first.idempotencyKey !== idempotencyKey) report('ran-twice', `${tool} ${key}, under two keys`);
+
+    const { verdict = 'none', sentAt = Infinity } = decisions[key] ?? {};
+    if (tool === 'deploy' && (at < sentAt || verdict !== (edited ? 'edit' : 'approve'))) {
+      report('ran-unapproved', `${key}, whose decision was ${at < sentAt ? 'not yet made' : verdict}`);
+    }
+  }
+
+  const ended = new Set(tools.filter(({ event }) => event === 'end').map(({ key }) => key));
+  for (const { items } of threads.flatMap(({ requests }) => requests)) {
+    for (const { id, text = '' } of items.filter(({ kind }) => kind === 'result')) {
+      if (NOT_RUN.test(text) && starts.has(id)) report('untrue-result', `${id} ran, but its result is "${text}"`);
+      if (TOOL_OUTPUT.test(text) && !(ended.has(id) && text.includes(`${id} done`))) {
+        report('untrue-result', `${id} did not return "${text}"`);
+      }
+    }
+  }
+}

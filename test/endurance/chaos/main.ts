@@ -1,0 +1,34 @@
+import { Command, Option } from 'commander';
+import { count, printFigures, runCommand } from '../command-line.js';
+import { BREAKS } from './breaks.js';
+import { type ChaosOptions, runChaos } from './run-chaos.js';
+
+const EXAMPLES = 3;
+
+async function main(options: ChaosOptions) {
+  printFigures({ options: JSON.stringify(options) });
+  const startedAt = Date.now();
+  const { counts, findings, folder } = await runChaos(options);
+  printFigures({ ...Object.fromEntries(Object.entries(counts).sort()), seconds: (Date.now() - startedAt) / 1000 });
+  const broken = Object.entries(findings);
+  for (const [rule, details] of broken) {
+    console.log([`FAILED ${rule}: ${details.length}`, ...details.slice(0, EXAMPLES)].join('\n  '));
+  }
+  printFigures(broken.length > 0 ? { logs: folder } : { verdict: 'no rule was broken' });
+  process.exitCode = broken.length > 0 ? 1 : 0;
+}
+
+void runCommand(
+  new Command('chaos')
+    .description('Steers many threads while workers, the server and the provider fail, and judges the logs.')
+    .option('--seed <n>', "fixes each party's choices, though not their timing", count, 1)
+    .option('--threads <n>', 'threads, all running at once', count, 50)
+    .option('--steers <n>', 'steers in all', count, 5000)
+    .option('--workers <n>', 'worker processes', count, 3)
+    .option('--kills <n>', 'times that a worker gets kill -9', count, 20)
+    .option('--freezes <n>', 'times that a worker is stopped for 35 s, and then goes on', count, 2)
+    .option('--restarts <n>', 'restarts of the server, two in three after kill -9', count, 4)
+    .option('--minutes <n>', 'after which a thread that still runs counts as stuck', count, 30)
+    .addOption(new Option('--break <names...>', 'plants faults in the runtime').choices(Object.keys(BREAKS)))
+    .action(main),
+);

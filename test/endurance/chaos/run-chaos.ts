@@ -1,0 +1,83 @@
+import { once, setMaxListeners } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../../dist/protocol/errors.js';
+import { readToolLog } from '../../support/worker-process.js';
+import { startRig } from '../rig.js';
+import { type Break, brokenBundle } from './breaks.js';
+import { judge } from './judge.js';
+import { type Line, persist } from './line.js';
+import type { ThreadLog } from './logs.js';
+import { Operator } from './operator.js';
+import { AGENTS, chaoticProvider, PARENTS } from './provider.js';
+import { randomFor } from './random.js';
+import { sabotage } from './saboteur.js';
+import { Sender } from './sender.js';
+import { createTally } from './tally.js';
+
+export interface ChaosOptions {
+  seed: number;
+  threads: number;
+  steers: number;
+  workers: number;
+  kills: number;
+  freezes: number;
+  restarts: number;
+  minutes: number;
+  break?: Break[];
+}
+
+/** Brings a rollover every few steps, in place of every few hundred. */
+const EARLY_ROLLOVER = '--dynamic-config-value=limit.historyCount.suggestContinueAsNew=200';
+const STILL_RUNNING = 'it was still running when time ran out';
+
+/** If anything was found, `folder` is kept with every log and the server's database. */
+export async function runChaos(options: ChaosOptions) {
+  const { seed, steers } = options;
+  const code = options.break && brokenBundle(options.break);
+  const { counts, tally } = createTally();
+  const threads = Array.from({ length: options.threads }, (_, index): ThreadLog => {
+    return { id: `thread-${index}`, requests: [], messages: [], pauses: [], decisions: {}, ending: STILL_RUNNING };
+  });
+  const rig = await startRig(chaoticProvider(seed, threads, tally), [EARLY_ROLLOVER]);
+  const { folder } = rig;
+  const bundle = code && join(folder, 'broken-bundle.js');
+  if (bundle) writeFileSync(bundle, code);
+  const startWorker = () => rig.startWorker({ agents: AGENTS, bundle });
+  const workers = await Promise.all(Array.from({ length: options.workers }, startWorker));
+
+  const over = new AbortController();
+  const { signal } = over;
+  setMaxListeners(0, signal);
+  setTimeout(() => over.abort(), options.minutes * 60_000).unref();
+  const driven = threads.map((log, index) => {
+    const quota = Math.floor((steers + index) / threads.length);
+    const line = { thread: rig.client.thread(log.id), tally, signal };
+    return drive(line, log, { seed, quota, agent: PARENTS[index % PARENTS.length].name }).catch((error) => {
+      if (!signal.aborted) log.ending = messageOf(error);
+    });
+  });
+  const progress = () => (counts['steers accepted'] ?? 0) / steers;
+  const random = randomFor(seed, 'saboteur');
+  await Promise.all([
+    sabotage({ ...options, rig, workers, startWorker, progress, random, tally, signal }),
+    Promise.race([Promise.all(driven), once(signal, 'abort')]).then(() => over.abort()),
+  ]);
+
+  const logs = { threads, tools: readToolLog(folder), violations: rig.violations };
+  const findings = judge(logs);
+  const keepFolder = Object.keys(findings).length > 0;
+  if (keepFolder) writeFileSync(join(folder, 'threads.json'), JSON.stringify(threads));
+  await rig.close({ keepFolder });
+  return { counts, findings, folder };
+}
+
+async function drive(line: Line, log: ThreadLog, { seed, quota, agent }) {
+  const sender = new Sender(line, log, randomFor(seed, `sender of ${log.id}`), quota);
+  const operator = new Operator(line, log, randomFor(seed, `operator of ${log.id}`));
+  await sender.start(agent);
+  await Promise.all([sender.run(() => operator.isIdle), operator.attend()]);
+  const { status } = await persist(line, () => line.thread.result(line));
+  // A turn that failed on the way has left its own ending.
+  if (log.ending === STILL_RUNNING) log.ending = status;
+}

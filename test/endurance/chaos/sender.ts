@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually } from '../../../dist/server/eventually.js';
+import { type Line, persist, sendSurely, unlessClosed } from './line.js';
+import type { SentMessage, ThreadLog } from './logs.js';
+import type { Random } from './random.js';
+
+/** It keeps pace with the thread's steps, but goes on writing to one that is stalled. */
+const PATIENCE_MS = 3000;
+
+const MOVES = { steer: 52, burst: 14, edit: 7, withdraw: 7, resend: 6, prompt: 4, pause: 6, interrupt: 4 };
+
+/** Writes to one thread, each message only once the one before was accepted, and records what was. */
+export class Sender {
+  private readonly steers: { message: SentMessage; send(): Promise<unknown> }[] = [];
+  private serial = 0;
+
+  constructor(
+    private readonly line: Line,
+    private readonly log: ThreadLog,
+    private readonly random: Random,
+    private readonly quota: number,
+  ) {}
+
+  start(agent: string) {
+    return this.prompt('first-prompt', { agent, context: { owner: this.log.id } });
+  }
+
+  /** Sends its quota of steers among the other controls, and then closes the thread. */
+  async run(isIdle: () => boolean) {
+    const { log, line, random } = this;
+    while (this.steers.length < this.quota) {
+      const seen = log.requests.length;
+      await eventually(() => log.requests.length > seen || isIdle(), PATIENCE_MS);
+      await sleep(random.below(250), undefined, line);
+      const wasIdle = isIdle();
+      await this[random.pick(MOVES)]();
+      if (wasIdle) await this.prompt();
+    }
+    await this.prompt('last-prompt');
+    await persist(line, () => line.thread.close()).catch(unlessClosed);
+  }
+
+  private async steer() {
+    if (this.steers.length === this.quota) return undefined;
+    const { thread, tally } = this.line;
+    const id = `steer-${++this.serial}`;
+    const way = this.random.pick({ keep: 8, prompt: 1, send: 1 });
+    const send = () => (way === 'send' ? thread.send(id, { id }) : thread.steer(id, { id, ifMissed: way }));
+    const message = await this.record(id, way === 'keep' ? 'steer' : 'either', send);
+    this.steers.push({ message, send });
+    tally('steers accepted');
+    return message;
+  }
+
+  private async burst() {
+    for (let left = 2 + this.random.below(3); left > 0; left--) await this.steer();
+  }
+
+  private async edit() {
+    const steer = await this.steer();
+    if (steer) steer.editedAt = await this.send(() => this.line.thread.editSteer(steer.id, `${steer.id} edited`));
+  }
+
+  private async withdraw() {
+    const steer = await this.steer();
+    if (steer) steer.withdrawnAt = await this.send(() => this.line.thread.withdrawSteer(steer.id));
+  }
+
+  /** An old steer again, most often long after its delivery. */
+  private async resend() {
+    const old = this.steers[this.random.below(this.steers.length)];
+    if (!old) return;
+    await this.send(old.send);
+    this.line.tally('sends repeated');
+  }
+
+  private prompt(id = `prompt-${++this.serial}`, options = {}) {
+    return this.record(id, 'prompt', () => this.line.thread.prompt(id, { ...options, id }));
+  }
+
+  private async pause() {
+    const { thread, tally } = this.line;
+    const id = `pause-${++this.serial}`;
+    const acceptedAt = await this.send(() => thread.pause({ id }));
+    await sleep(this.random.below(1000));
+    await this.steer();
+    this.log.pauses.push({ acceptedAt, liftedAt: Date.now() });
+    await this.send(() => thread.unpause({ id: `un${id}` }));
+    tally('pauses');
+  }
+
+  private async interrupt() {
+    const { thread } = this.line;
+    const id = `interrupt-${++this.serial}`;
+    if (this.random.chance(0.5)) await this.send(() => thread.interrupt({ id }));
+    else await this.record(id, 'interrupt', () => thread.interrupt({ id, text: id }));
+  }
+
+  private async record(id: string, kind: SentMessage['kind'], send: () => Promise<unknown>) {
+    const message: SentMessage = { id, kind, acceptedAt: await this.send(send) };
+    this.log.messages.push(message);
+    return message;
+  }
+
+  private send(signal: () => Promise<unknown>) {
+    return sendSurely(this.line, this.random.chance, signal);
+  }
+}

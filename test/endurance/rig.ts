@@ -1,0 +1,40 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { connect } from '../../dist/client/index.js';
+import { type Respond, startModelServer } from '../support/model-server/index.js';
+import { startWorkerProcess, type WorkerProcess, type WorkerSettings } from '../support/worker-process.js';
+import { startTemporalServer } from './temporal-server.js';
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+/** A Temporal server, a strict model server and a client, with a folder for their logs. */
+export async function startRig(respond: Respond, serverArgs: string[] = []) {
+  // A run has a server of its own, whatever this shell is set up for.
+  for (const name in process.env) if (/^(TEMPORAL_|MIDCOURSE_REDIS)/.test(name)) delete process.env[name];
+  const folder = mkdtempSync(join(tmpdir(), 'midcourse-run-'));
+  process.env.TEMPORAL_CONFIG_FILE = join(folder, 'no-such-temporal.toml');
+  const server = await startTemporalServer(folder, serverArgs);
+  const { address } = server;
+  const models = await startModelServer(respond, { retain: false });
+  const client = await connect({ address });
+  const workers: WorkerProcess[] = [];
+  // A frozen worker would not notice that its parent has gone.
+  process.on('exit', () => workers.map((worker) => worker.kill()));
+  return {
+    folder,
+    server,
+    client,
+    violations: models.violations,
+    async startWorker(settings: Pick<WorkerSettings, 'agents' | 'bundle'>) {
+      const worker = await startWorkerProcess({ ...settings, address, folder, modelUrl: models.url });
+      workers.push(worker);
+      return worker;
+    },
+    async close({ keepFolder = false } = {}) {
+      await Promise.all([...workers, server].map((child) => child.kill()));
+      await Promise.all([models.close(), client.close()]);
+      if (!keepFolder) rmSync(folder, { recursive: true });
+    },
+  };
+}
