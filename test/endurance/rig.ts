@@ -19,8 +19,12 @@ export async function startRig(respond: Respond, serverArgs: string[] = []) {
   const models = await startModelServer(respond, { retain: false });
   const client = await connect({ address });
   const workers: WorkerProcess[] = [];
-  // A frozen worker would not notice that its parent has gone.
-  process.on('exit', () => workers.map((worker) => worker.kill()));
+  let isKept = false;
+  process.on('exit', () => {
+    // A frozen worker would not notice that its parent has gone.
+    for (const worker of workers) void worker.kill();
+    if (!isKept) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  });
   return {
     folder,
     server,
@@ -32,9 +36,9 @@ export async function startRig(respond: Respond, serverArgs: string[] = []) {
       return worker;
     },
     async close({ keepFolder = false } = {}) {
+      isKept = keepFolder;
       await Promise.all([...workers, server].map((child) => child.kill()));
       await Promise.all([models.close(), client.close()]);
-      if (!keepFolder) rmSync(folder, { recursive: true });
     },
   };
 }

@@ -21,7 +21,8 @@ export function judgeMessages(thread: ThreadLog, endedAt: Map<string, number>, r
     const sighting = seen.get(id);
     if (!sighting) {
       // An interrupt can come between a delivery and its request, and a compaction before the next.
-      if (!withdrawnAt && !quoted.has(id)) report('lost', id);
+      const isExcused = withdrawnAt || quoted.has(id);
+      if (!isExcused) report('lost', thread.ending === 'completed' ? id : `${id}, unless it is still pending`);
       continue;
     }
     const wasSteer = kind === 'steer' || kind === 'either';

@@ -22,7 +22,7 @@ export interface Sabotage {
 
 /** The last part of a run is left alone, so that every blow falls on threads that are still being steered. */
 const SPAN = 0.8;
-const AIMING_POLLS = 20;
+const AIMING_POLLS = 80;
 
 /** Outlasts every heartbeat timeout, and the retries within Temporal's client. */
 const LONG_MS = 35_000;

@@ -5,7 +5,7 @@ import type { SentMessage, ThreadLog } from './logs.js';
 import type { Random } from './random.js';
 
 /** It keeps pace with the thread's steps, but goes on writing to one that is stalled. */
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 8000;
 
 const MOVES = { steer: 52, burst: 14, edit: 7, withdraw: 7, resend: 6, prompt: 4, pause: 6, interrupt: 4 };
 
