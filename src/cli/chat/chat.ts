@@ -1,0 +1,204 @@
+import { randomUUID } from 'node:crypto';
+import type { Thread } from '../../client/thread.js';
+import { isMidcourseError, messageOf } from '../../protocol/errors.js';
+import type { ThreadEvent } from '../../protocol/events.js';
+import type { Subject } from '../unserved.js';
+import type { Ask } from './asks.js';
+import { ChatState } from './chat-state.js';
+import { follow } from './follow.js';
+import { HELP, type Intent } from './intent.js';
+import type { Line } from './line.js';
+import { askLines, linesOf } from './lines-of.js';
+
+/** How far back rejoining reads: an execution is a turn, or a part of a long one. */
+const HISTORY_EXECUTIONS = 5;
+const HISTORY_LINES = 60;
+
+export interface Display {
+  /** Also called with no lines, when only the state has changed. */
+  show(lines: Line[]): void;
+  /** Returns a text to the input line. */
+  giveBack(text: string): void;
+  fail(error: unknown): void;
+}
+
+export interface Party extends Subject {
+  /** For a thread that has yet to start. */
+  agent: string | undefined;
+  me: string | undefined;
+}
+
+/** Joins a thread to a display: events in, signals out. */
+export class Chat {
+  readonly state = new ChatState();
+  /** The last one that was printed in full. */
+  #shownAsk: Ask | undefined;
+  readonly #party: Party;
+  readonly #display: Display;
+  readonly #left = new AbortController();
+  readonly #takingBack = new Set<string>();
+  #outbox: Promise<void> = Promise.resolve();
+  #isFollowing = false;
+
+  constructor(party: Party, display: Display) {
+    this.#party = party;
+    this.#display = display;
+  }
+
+  /** Shows the thread's recent past, if it has one, and follows it from there. */
+  join(): void {
+    this.#inOrder(async () => {
+      const { thread } = this.#party;
+      let past: Line[] = [];
+      let cursor: string | undefined;
+      try {
+        for await (const event of thread.events({
+          from: HISTORY_EXECUTIONS,
+          follow: false,
+          signal: this.#left.signal,
+        })) {
+          past = [...past, ...this.#take(event)].slice(-HISTORY_LINES);
+          if ('cursor' in event) cursor = event.cursor;
+        }
+        this.#show(past);
+        const [status, steers] = await Promise.all([thread.status(), thread.pendingSteers()]);
+        this.state.catchUp(status, steers);
+        for (const { threadId } of status.calls) if (threadId) this.#followChild(threadId);
+      } catch (error) {
+        if (isMidcourseError(error, 'thread-not-found')) return;
+        if (!isMidcourseError(error, 'no-worker')) return this.#display.fail(error);
+        this.#show([{ kind: 'problem', text: error.message }]);
+      }
+      this.#show([]);
+      this.#follow(cursor);
+    });
+  }
+
+  act(intent: Intent): void {
+    const { thread, me: from } = this.#party;
+    const { turn } = this.state;
+    switch (intent.type) {
+      case 'send':
+      case 'queue':
+        return this.#send(intent.type === 'send' ? 'send' : 'prompt', intent.text);
+      case 'answer':
+        return this.#inOrder(
+          () => this.#threadOf(intent.ask).answer(intent.ask.call, intent.text, { from }),
+          intent.text,
+        );
+      case 'approve':
+        return this.#inOrder(() => this.#threadOf(intent.ask).approve(intent.ask.call, { from }));
+      case 'deny':
+        return this.#inOrder(() => this.#threadOf(intent.ask).deny(intent.ask.call, { from, reason: intent.reason }));
+      case 'interrupt':
+        return this.#inOrder(() => thread.interrupt({ from, turn }));
+      case 'pause':
+        return this.#inOrder(() => thread.pause({ from }));
+      case 'unpause':
+        return this.#inOrder(() => thread.unpause({ from }));
+      case 'back':
+        return this.#takeBack();
+      case 'help':
+        return this.#show([{ kind: 'detail', text: HELP }]);
+      case 'mistake':
+        return this.#show([{ kind: 'problem', text: intent.problem }]);
+    }
+  }
+
+  /** The id of the user's newest steer that can still be taken back. */
+  get lastSteer(): string | undefined {
+    return [...this.state.waiting].findLast(
+      ([id, { kind, from }]) => kind === 'steer' && from === this.#party.me && !this.#takingBack.has(id),
+    )?.[0];
+  }
+
+  /** Resolves once all that was typed is durable, or has been reported as lost. */
+  leave(): Promise<void> {
+    this.#left.abort();
+    return this.#outbox;
+  }
+
+  #send(how: 'send' | 'prompt', text: string): void {
+    const { thread, agent, me: from } = this.#party;
+    const id = randomUUID();
+    this.state.waiting.set(id, { kind: 'sending', text, from });
+    this.#show([]);
+    this.#inOrder(async () => {
+      try {
+        await thread[how](text, { id, agent, from });
+      } catch (error) {
+        this.state.waiting.delete(id);
+        throw error;
+      }
+      this.#follow(undefined);
+    }, text);
+  }
+
+  #threadOf({ child }: Ask): Thread {
+    return child ? this.#party.client.thread(child) : this.#party.thread;
+  }
+
+  #takeBack(): void {
+    const id = this.lastSteer;
+    if (!id) return this.#show([{ kind: 'problem', text: 'You have no pending steer.' }]);
+    this.#takingBack.add(id);
+    this.#inOrder(() =>
+      this.#party.thread.withdrawSteer(id, { from: this.#party.me }).catch((error: unknown) => {
+        this.#takingBack.delete(id);
+        throw error;
+      }),
+    );
+  }
+
+  /** Signals arrive in the order in which they were typed. One that fails gives its `text` back. */
+  #inOrder(send: () => Promise<void>, text?: string): void {
+    this.#outbox = this.#outbox.then(send).catch((error: unknown) => {
+      this.#show([{ kind: 'problem', text: `Not sent. ${messageOf(error)}` }]);
+      if (text) this.#display.giveBack(text);
+    });
+  }
+
+  #follow(after: string | undefined): void {
+    if (this.#isFollowing) return;
+    this.#isFollowing = true;
+    this.#read(this.#party.thread, after, (event) => this.#take(event));
+  }
+
+  /** A child's approval holds up its parent, whose own events do not tell of it. */
+  #followChild(child: string): void {
+    this.#read(this.#party.client.thread(child), undefined, (event) => {
+      this.state.asks.apply(event, child);
+      return event.type === 'approval.decided' || event.type === 'question.answered'
+        ? linesOf(event, this.state, this.#party.me)
+        : [];
+    });
+  }
+
+  #read(thread: Thread, after: string | undefined, take: (event: ThreadEvent) => Line[]): void {
+    const { signal } = this.#left;
+    const onEvent = (event: ThreadEvent): void => {
+      this.#show(take(event));
+      if (event.type === 'child.started') this.#followChild(event.threadId);
+    };
+    follow(thread, { after, from: HISTORY_EXECUTIONS, signal }, onEvent, (text) =>
+      this.#show([{ kind: 'problem', text: `${text} Waiting for it.` }]),
+    ).catch((error: unknown) => signal.aborted || this.#display.fail(error));
+  }
+
+  #take(event: ThreadEvent): Line[] {
+    const lines = linesOf(event, this.state, this.#party.me);
+    // Only the thread knows whether the withdrawal came before the boundary.
+    if (event.type === 'steer.withdrawn' && this.#takingBack.delete(event.id)) {
+      this.#display.giveBack(this.state.waiting.get(event.id)?.text ?? '');
+    }
+    this.state.apply(event);
+    return lines;
+  }
+
+  #show(lines: Line[]): void {
+    const ask = this.state.asks.first;
+    const asked = ask && ask !== this.#shownAsk ? askLines(ask) : [];
+    this.#shownAsk = ask;
+    this.#display.show([...lines, ...asked]);
+  }
+}

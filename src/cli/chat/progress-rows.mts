@@ -1,0 +1,61 @@
+import { truncateToWidth } from '@earendil-works/pi-tui';
+import { safeLine, safeText } from '../safe-text.js';
+import type { ChatState } from './chat-state.js';
+import { senderLabel } from './lines-of.js';
+import { paint, rowsOf } from './rows-of.mjs';
+
+const LISTED = 4;
+const LABELS = { sending: 'sending', steer: 'pending steer', prompt: 'queued' };
+
+export interface Size {
+  columns: number;
+  rows: number;
+}
+
+/** What is in progress, for the rows above the input line. Their cost depends on the terminal's size alone. */
+export function progressRows(state: ChatState, me: string | undefined, { columns, rows }: Size): string[] {
+  const { request } = state;
+  const fit = (text: string): string => truncateToWidth(safeLine(text, columns), columns, '…');
+  const listed = (texts: string[]): string[] =>
+    (texts.length > LISTED ? [`+ ${texts.length - LISTED + 1} more`, ...texts.slice(1 - LISTED)] : texts).map(fit);
+  const calls = [...state.calls.values()].map(({ tool, progress }) => `… ${tool} ${lastLine(progress)}`);
+  const waiting = [...state.waiting.values()].map(
+    ({ kind, text, from }) => `↳ ${LABELS[kind]}${senderLabel(from, me)}: ${text.slice(0, columns * 5)}`,
+  );
+  return [
+    ...(request?.text ? ['', ...tailRows(request.text, { columns, rows: Math.ceil(rows / 2) })] : []),
+    ...(request?.reasoning && !request.text
+      ? [paint('dim', fit(`… ${lastLine(request.reasoning).slice(3 - columns)}`))]
+      : []),
+    ...listed(calls).map((row) => paint('dim', row)),
+    ...listed(waiting).map((row) => paint('cyan', row)),
+  ];
+}
+
+/** What the thread is doing, and the keys that matter most just now. */
+export function statusOf(state: ChatState, canTakeBack: boolean): [status: string, ...hints: string[]] {
+  const { asks, request } = state;
+  const ask = asks.first;
+  const more = asks.size > 1 ? ` (1 of ${asks.size})` : '';
+  const steering = ['Enter steers', ...(canTakeBack ? ['Up takes back'] : []), 'Esc interrupts', 'Tab queues'];
+  if (state.closed) return ['closed', 'Ctrl+D leaves'];
+  if (state.stopping) return ['interrupting'];
+  if (ask?.state === 'approval') return [`run ${ask.tool}?${more}`, '/approve', '/deny [reason]', ...steering];
+  if (ask) return [`question${more}`, 'Enter answers', '/send steers', 'Esc interrupts'];
+  if (state.paused) return ['paused', '/unpause goes on'];
+  if (state.turn === undefined) return ['idle', 'Enter sends', '/help', 'Ctrl+D leaves'];
+  return [request ? `${request.retrying ? 'retrying ' : ''}step ${request.step}` : 'working', ...steering];
+}
+
+function lastLine(text: string): string {
+  return safeText(text.slice(-1000)).trimEnd().split('\n').at(-1) ?? '';
+}
+
+/** A reply stays out of the scrollback until it is final, since a retry could not take it out again. */
+function tailRows(text: string, { columns, rows }: Size): string[] {
+  // Cutting at fixed places keeps the rows from being wrapped anew with each token.
+  const screenful = columns * rows;
+  const start = Math.max(0, Math.floor(text.length / screenful) - 1) * screenful;
+  const tail = text.slice(start).toWellFormed().split('\n').slice(-rows).join('\n');
+  return rowsOf({ kind: 'reply', text: tail }, columns).slice(-rows);
+}
