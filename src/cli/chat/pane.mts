@@ -39,7 +39,7 @@ export class Pane {
     const { columns } = this.#terminal;
     return this.#above.reduce(
       (sum, width) => sum + Math.max(1, Math.ceil(width / columns)),
-      Math.floor(this.#column / columns),
+      Math.floor(Math.max(0, this.#column - 1) / columns),
     );
   }
 }
