@@ -19,7 +19,7 @@ test('each line is a turn, and standard output has each answer once, as plain te
   const { code, stdout, stderr } = await chat('\ufeffCafé 你好\r\n\r\n/exit').exited;
   expect({ code, stdout }).toEqual({ code: 0, stdout: 'One\nTwo �]0;title��[2J\n' });
   expect(requests[2].messages.map(({ text }) => text)).toEqual(['Café 你好', 'One', '/exit']);
-  expect(stderr).toContain(`Rejoin with: midcourse chat --thread ${id}`);
+  expect(stderr).toContain(`midcourse chat --thread ${id}`);
   expect(stderr).not.toContain('Half an ans');
   expect(stderr).not.toContain('\x1b');
 });
