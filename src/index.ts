@@ -3,5 +3,4 @@ export type { Config } from './agents/config.js';
 export { type Agent, type AgentLimits, defineAgent } from './agents/define-agent.js';
 export { defineTool } from './agents/define-tool.js';
 export * from './protocol/index.js';
-export { ModelError } from './protocol/model.js';
 export { withImages } from './protocol/tool.js';

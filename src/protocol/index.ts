@@ -5,6 +5,7 @@ export type * from './events.js';
 export type * from './json.js';
 export { DEFAULTS, LIMITS } from './limits.js';
 export type * from './model.js';
+export { ModelError } from './model.js';
 export type * from './result.js';
 export type * from './signals.js';
 export type { Schema, Tool, ToolContext, ToolSource } from './tool.js';
