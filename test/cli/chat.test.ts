@@ -44,6 +44,7 @@ test('lines typed at once start a turn, steer it and queue another, in that orde
   const { chat, type, until, shows, givenBack } = join(setup);
   for (const line of ['Go', 'Left', 'Oops', '/queue Next']) type(line);
   await work.reached;
+  await until(() => [...chat.state.waiting.values()].some(({ kind }) => kind === 'prompt'));
   await setup.thread.steer('From afar', { from: 'ops' });
   await until(() => [...chat.state.waiting.values()].map(({ kind }) => kind).join() === 'steer,steer,prompt,steer');
   type('/back');

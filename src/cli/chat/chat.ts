@@ -49,28 +49,32 @@ export class Chat {
   join(): void {
     this.#inOrder(async () => {
       const { thread } = this.#party;
-      let past: Line[] = [];
-      let cursor: string | undefined;
-      try {
-        for await (const event of thread.events({
-          from: HISTORY_EXECUTIONS,
-          follow: false,
-          signal: this.#left.signal,
-        })) {
+      const { signal } = this.#left;
+      let children: string[] = [];
+      let after: string | undefined;
+      const showPast = async (): Promise<void> => {
+        let past: Line[] = [];
+        for await (const event of thread.events({ after, from: HISTORY_EXECUTIONS, follow: false, signal })) {
           past = [...past, ...this.#take(event)].slice(-HISTORY_LINES);
-          if ('cursor' in event) cursor = event.cursor;
+          if ('cursor' in event) after = event.cursor;
+          if (event.type === 'child.started') children.push(event.threadId);
         }
         this.#show(past);
+      };
+      try {
+        await showPast();
         const [status, steers] = await Promise.all([thread.status(), thread.pendingSteers()]);
         this.state.catchUp(status, steers);
-        for (const { threadId } of status.calls) if (threadId) this.#followChild(threadId);
+        children = status.calls.flatMap(({ threadId }) => threadId ?? []);
+        // The status may be ahead of the events, which would then bring up its calls a second time.
+        await showPast();
+        for (const child of new Set(children)) this.#followChild(child);
       } catch (error) {
         if (isMidcourseError(error, 'thread-not-found')) return;
         if (!isMidcourseError(error, 'no-worker')) return this.#display.fail(error);
         this.#show([{ kind: 'problem', text: error.message }]);
       }
-      this.#show([]);
-      this.#follow(cursor);
+      this.#follow(after);
     });
   }
 
