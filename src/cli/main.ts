@@ -1,6 +1,4 @@
 #!/usr/bin/env node
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { Command } from 'commander';
 import { exitCodeOf, reportError } from './exit.js';
 import { flushOutput, tolerateClosedPipes } from './output.js';
@@ -21,8 +19,7 @@ function createProgram(invoked = ''): Command {
   for (const [heading, names] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
     for (const name of names.filter((candidate) => !isKnown || candidate === invoked)) {
-      const file = join(__dirname, 'commands', `${name}.js`);
-      if (existsSync(file)) require(file).register(program);
+      require(`./commands/${name}.js`).register(program);
     }
   }
   return program;
