@@ -77,3 +77,9 @@ export async function timeSteps(rig: Rig, jobs: Job[]): Promise<{ ms: number } &
   const used = programs.map(([name], index) => [name, (Number(after[index]) - Number(before[index])) / steps]);
   return { ms: ms / steps, ...Object.fromEntries(used) };
 }
+
+export async function timed<T>(work: () => Promise<T>): Promise<{ result: T; ms: number }> {
+  const began = performance.now();
+  const result = await work();
+  return { result, ms: performance.now() - began };
+}

@@ -1,8 +1,9 @@
+import pMap from 'p-map';
 import { type Agents, connect, type Thread } from '../../../dist/client/index.js';
 import { AGENT } from '../contenders/midcourse.js';
 import type { Trial } from '../scenarios/scenario.js';
 import type { Job } from '../workload.js';
-import { withRigs } from './compare.js';
+import { timed, withRigs } from './compare.js';
 import type { Rig } from './rig.js';
 
 /** For what only midcourse does: a rig with its worker up, and the whole client. */
@@ -16,11 +17,17 @@ export function withMidcourse(trial: Trial, use: (rig: Rig, agents: Agents) => P
 }
 
 /** Runs the job as a turn of an open thread. */
-export async function answerOn(thread: Thread, { prompt }: Job): Promise<string> {
+export async function answerOn(thread: Thread, { prompt }: Pick<Job, 'prompt'>): Promise<string> {
   return (await (await thread.prompt(prompt, { agent: AGENT })).result()).text;
 }
 
-export async function withPeakMemory<T>(rig: Rig, work: Promise<T>): Promise<{ result: T; megabytes: number }> {
+/** Runs each job on an open thread of its own, and gives the worker's peak memory and the repeated model requests. */
+export async function underLoad(
+  rig: Rig,
+  agents: Agents,
+  jobs: Job[],
+  concurrency: number,
+): Promise<{ megabytes: number; seconds: number; repeats: number }> {
   let megabytes = 0;
   const look = async (): Promise<void> => {
     // A worker that has died is reported by `watched`.
@@ -28,7 +35,8 @@ export async function withPeakMemory<T>(rig: Rig, work: Promise<T>): Promise<{ r
     megabytes = Math.max(megabytes, usage?.megabytes ?? 0);
   };
   const timer = setInterval(look, 250);
-  const result = await rig.watched(work).finally(() => clearInterval(timer));
+  const turns = (): Promise<string[]> => pMap(jobs, (job) => answerOn(agents.thread(job.id), job), { concurrency });
+  const { result, ms } = await rig.watched(timed(turns)).finally(() => clearInterval(timer));
   await look();
-  return { result, megabytes };
+  return { megabytes, seconds: ms / 1000, repeats: await rig.verify(jobs, result) };
 }

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { jobsOf } from '../rig/compare.js';
 import type { HistoryEvent } from '../rig/temporal-server.js';
-import { answerOn, withMidcourse, withPeakMemory } from '../rig/with-midcourse.js';
+import { underLoad, withMidcourse } from '../rig/with-midcourse.js';
 import type { Scenario } from './scenario.js';
 
 const SCHEDULE_TO_START = 2;
@@ -33,11 +33,7 @@ export const active: Scenario = {
     for (let run = 0; run < trial.runs; run++) {
       await withMidcourse(trial, async (rig, agents) => {
         const jobs = jobsOf(trial.quick ? 5 : 1000, { steps: 3, delayMs: trial.quick ? 200 : 2000 });
-        const began = performance.now();
-        const turns = Promise.all(jobs.map((job) => answerOn(agents.thread(job.id), job)));
-        const { result, megabytes } = await withPeakMemory(rig, turns);
-        const seconds = (performance.now() - began) / 1000;
-        const repeats = await rig.verify(jobs, result);
+        const { megabytes, seconds, repeats } = await underLoad(rig, agents, jobs, jobs.length);
         const executions = await pMap(jobs, ({ id }) => rig.server.executionsOf(id), { concurrency: 8 });
         const events = executions.flat().flatMap((execution) => execution.events);
         const [timeouts, requeued] = [events.filter(isTimeout).length, events.filter(isRequeue).length];

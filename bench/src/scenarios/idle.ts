@@ -1,7 +1,6 @@
-import pMap from 'p-map';
 import { jobsOf } from '../rig/compare.js';
 import { newJob } from '../rig/rig.js';
-import { answerOn, withMidcourse, withPeakMemory } from '../rig/with-midcourse.js';
+import { answerOn, underLoad, withMidcourse } from '../rig/with-midcourse.js';
 import type { Scenario } from './scenario.js';
 
 export const idle: Scenario = {
@@ -16,11 +15,7 @@ export const idle: Scenario = {
     for (let run = 0; run < trial.runs; run++) {
       await withMidcourse(trial, async (rig, agents) => {
         const jobs = jobsOf(trial.quick ? 10 : 10_000, { steps: 1, contextTokens: 512 });
-        const began = performance.now();
-        const turns = pMap(jobs, (job) => answerOn(agents.thread(job.id), job), { concurrency: 32 });
-        const { result, megabytes } = await withPeakMemory(rig, turns);
-        const seconds = (performance.now() - began) / 1000;
-        await rig.verify(jobs, result);
+        const { megabytes, seconds } = await underLoad(rig, agents, jobs, 32);
         const open = async (): Promise<number> =>
           (await agents.temporal.workflow.count('ExecutionStatus = "Running"')).count;
         await rig.worker.until(async () => (await open()) === jobs.length);

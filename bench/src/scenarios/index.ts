@@ -5,9 +5,11 @@ import { history } from './history.js';
 import { idle } from './idle.js';
 import { lag } from './lag.js';
 import { long } from './long.js';
+import { operations } from './operations.js';
 import type { Scenario } from './scenario.js';
 import { spread } from './spread.js';
 import { start } from './start.js';
+import { steer } from './steer.js';
 import { steps } from './steps.js';
 import { throughput } from './throughput.js';
 
@@ -22,5 +24,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   start,
   idle,
   active,
+  steer,
+  operations,
   spread,
 };

@@ -8,7 +8,11 @@ export const steps: Scenario = {
   // On the stock server a run is long, and the server's own timer all but decides it.
   runs: { tuned: 3, stock: 1 },
   measure: (trial) =>
-    compare(trial, CONTENDERS, warmingUp(trial), (rig) => timeSteps(rig, jobsOf(1, { steps: trial.quick ? 5 : 100 }))),
+    compare(trial, CONTENDERS, warmingUp(trial), async (rig) => {
+      // After a rest, the stock server's throttle lets some 20 tasks through, which would flatter whoever needs fewest.
+      if (trial.server === 'stock') await rig.run(jobsOf(1, { steps: 15 }));
+      return timeSteps(rig, jobsOf(1, { steps: trial.quick ? 5 : 100 }));
+    }),
   goals(median, server) {
     const half = least(median, DEFAULT_PEERS) / 2;
     const inline = { text: "inline tools: half of either peer's default", value: median('midcourse-inline') };
