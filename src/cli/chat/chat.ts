@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { Thread } from '../../client/thread.js';
 import { isMidcourseError, messageOf } from '../../protocol/errors.js';
 import type { ThreadEvent } from '../../protocol/events.js';
+import { reconnecting } from '../reconnecting.js';
 import type { Subject } from '../unserved.js';
 import type { Ask } from './asks.js';
 import { ChatState } from './chat-state.js';
-import { follow } from './follow.js';
 import { HELP, type Intent } from './intent.js';
 import type { Line } from './line.js';
 import { askLines, linesOf } from './lines-of.js';
@@ -180,13 +180,14 @@ export class Chat {
 
   #read(thread: Thread, after: string | undefined, take: (event: ThreadEvent) => Line[]): void {
     const { signal } = this.#left;
-    const onEvent = (event: ThreadEvent): void => {
-      this.#show(take(event));
-      if (event.type === 'child.started') this.#followChild(event.threadId);
+    const say = (text: string): void => this.#show([{ kind: 'problem', text }]);
+    const read = async (): Promise<void> => {
+      for await (const event of reconnecting(thread, { after, from: HISTORY_EXECUTIONS, signal }, say)) {
+        this.#show(take(event));
+        if (event.type === 'child.started') this.#followChild(event.threadId);
+      }
     };
-    follow(thread, { after, from: HISTORY_EXECUTIONS, signal }, onEvent, (text) =>
-      this.#show([{ kind: 'problem', text: `${text} Waiting for it.` }]),
-    ).catch((error: unknown) => signal.aborted || this.#display.fail(error));
+    read().catch((error: unknown) => signal.aborted || this.#display.fail(error));
   }
 
   #take(event: ThreadEvent): Line[] {

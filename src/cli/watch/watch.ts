@@ -1,16 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { EventOptions } from '../../client/events.js';
 import type { Thread } from '../../client/thread.js';
-import { isMidcourseError, messageOf } from '../../protocol/errors.js';
+import { messageOf } from '../../protocol/errors.js';
 import type { ThreadEvent } from '../../protocol/events.js';
 import { note } from '../output.js';
+import { reconnecting } from '../reconnecting.js';
 import { safeLine } from '../safe-text.js';
 import { type Subject, watchingWorkers } from '../unserved.js';
 import { awaitsPerson, endsWait, waitBegunBy } from '../waiting-calls.js';
 import { Asker } from './asker.js';
 import type { EventPrinter } from './event-printer.js';
-
-const RECONNECT_MS = 2000;
 
 export interface View extends Subject {
   printer: Pick<EventPrinter, 'show' | 'endLine'>;
@@ -20,7 +18,7 @@ export interface View extends Subject {
 
 /** Shows a thread's events until it closes, through any outage of the server. */
 export async function watch(view: View, from: EventOptions): Promise<void> {
-  await show(view, reconnecting(view.thread, from));
+  await show(view, reconnecting(view.thread, from, note));
 }
 
 /** Shows events, and with them whatever holds the thread up: a call that awaits the user, a retry, no worker. */
@@ -45,7 +43,7 @@ export async function show(view: View, events: AsyncIterable<ThreadEvent>): Prom
     }
   };
   const trackChild = async (child: Thread): Promise<void> => {
-    for await (const event of reconnecting(child, { from: 'recent', signal: over.signal })) track(child, event);
+    for await (const event of reconnecting(child, { from: 'recent', signal: over.signal }, note)) track(child, event);
   };
   const read = async (): Promise<void> => {
     for await (const event of events) {
@@ -69,25 +67,5 @@ export async function show(view: View, events: AsyncIterable<ThreadEvent>): Prom
     over.abort();
     asker.close();
     printer.endLine();
-  }
-}
-
-async function* reconnecting(thread: Thread, options: EventOptions): AsyncGenerator<ThreadEvent> {
-  let { after } = options;
-  let isLost = false;
-  for (;;) {
-    try {
-      for await (const event of thread.events({ ...options, after })) {
-        if ('cursor' in event) after = event.cursor;
-        isLost = false;
-        yield event;
-      }
-      return;
-    } catch (error) {
-      if (!isMidcourseError(error, 'server-unreachable')) throw error;
-      if (!isLost) note(`${error.message} Waiting for it.`);
-      isLost = true;
-      await sleep(RECONNECT_MS, undefined, { signal: options.signal });
-    }
   }
 }
