@@ -42,8 +42,9 @@ export async function askModels<Result>(
     } catch (thrown) {
       attempt.signal.throwIfAborted();
       const error = classify(thrown, reached.has(model.id) || route?.model === model.id);
-      if (error.kind === 'overflow') throw new ActivityError(error.kind, error.message);
       errors.push(error);
+      // Compaction cures this, and keeps the thread on its model.
+      if (error.kind === 'overflow' && errors.length === 1) break;
       if (error.kind === 'transient' && asking.mayRetry && attempt.context.info.attempt < ATTEMPTS_BEFORE_FALLBACK)
         break;
       if (models.length > 1)
@@ -53,7 +54,8 @@ export async function askModels<Result>(
   const passing = errors.find((error) => error.kind === 'transient');
   const message = errors.map((error) => error.message).join('\nThen: ');
   const delay = passing && asking.mayRetry ? delayAfter(passing, attempt.context.info.attempt) : undefined;
-  throw new ActivityError((passing ?? (errors[0] as ModelError)).kind, message, delay);
+  const decisive = passing ?? errors.find((error) => error.kind === 'overflow') ?? (errors[0] as ModelError);
+  throw new ActivityError(decisive.kind, message, delay);
 }
 
 /** Goes by shape, since a config file may load its own copy of the class. */

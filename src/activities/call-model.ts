@@ -1,11 +1,13 @@
 import { prefixOf, render } from '../core/render.js';
-import { entryOf } from '../core/transcript.js';
+import { jsonBytes, sumOf } from '../core/text.js';
+import { BYTES_PER_TOKEN, entryOf, sizeOf } from '../core/transcript.js';
 import { addUsage, NO_USAGE, priced } from '../core/usage.js';
 import type { CallModelInput } from '../protocol/activities.js';
+import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { LiveEvent, ModelFinished, Route } from '../protocol/events.js';
 import { DEFAULTS } from '../protocol/limits.js';
-import { type Model, ModelError, type ModelErrorKind, type ModelReply } from '../protocol/model.js';
+import { type Model, ModelError, type ModelErrorKind, type ModelReply, type TokenUsage } from '../protocol/model.js';
 import type { Entry, ReplyEntry } from '../protocol/transcript.js';
 import type { ActivityError } from './activity-error.js';
 import { askModels, kindOf } from './ask-models.js';
@@ -52,7 +54,13 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
         route = repaired;
         continue;
       }
-      usage = addUsage(usage, priced(reply.usage, model.price));
+      usage = addUsage(
+        usage,
+        priced(
+          reply.usage?.inputTokens ? reply.usage : estimateUsage(definition, transcript.entries, reply),
+          model.price,
+        ),
+      );
       if (reply.stop !== 'end' || reply.calls.length > 0 || reply.text.trim()) {
         const prefix = prefixOf(definition, route, compactions);
         const read = await readReply(reply, { agent, definition, prefix, context: input.context ?? {} });
@@ -84,6 +92,18 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
   } finally {
     live.end(threadId);
   }
+}
+
+/** Some servers report no usage, and budgets and compaction have to work all the same. */
+function estimateUsage(
+  definition: Definition,
+  entries: Entry[],
+  { text, reasoning, calls }: ModelReply,
+): Partial<TokenUsage> {
+  const tokensOf = (value: unknown): number => Math.ceil(jsonBytes(value) / BYTES_PER_TOKEN);
+  const inputTokens =
+    tokensOf([definition.instructions, definition.tools]) + sumOf(entries, (entry) => sizeOf(entry).tokens);
+  return { inputTokens, outputTokens: tokensOf([text, reasoning, calls]) };
 }
 
 function repair(route: Route, kind: ModelErrorKind | undefined, entries: Entry[]): Route | undefined {

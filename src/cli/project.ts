@@ -26,7 +26,7 @@ export async function ensureServer({ target }: Project): Promise<void> {
   await resolveOrStartTarget({ ...target, log: note });
 }
 
-export function openClient({ config, target, taskQueue }: Project): Promise<Agents> {
+function openClient({ config, target, taskQueue }: Project): Promise<Agents> {
   // Not `import()`, whose loader adds to the time of every short command.
   const { connect } = require('../client/connect.js') as typeof import('../client/connect.js');
   return connect({ ...target, taskQueue, dataConverter: config?.dataConverter });

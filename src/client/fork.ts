@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { canGoOn } from '../core/lifecycle.js';
 import { parseSignal, parseTurnInput } from '../core/parse-input.js';
 import { remember } from '../core/seen-ids.js';
 import { newState, newTurn, type ThreadState } from '../core/state.js';
 import { lastReply, openCalls } from '../core/transcript.js';
+import { MidcourseError } from '../protocol/errors.js';
 import type { DurableEvent } from '../protocol/events.js';
 import type { SteerInput } from '../protocol/signals.js';
 import type { Position } from '../protocol/transcript.js';
@@ -31,10 +33,16 @@ export async function fork(source: Address, target: Address, options: ForkOption
   const taskQueue = options.taskQueue ?? (await currentExecution(source)).taskQueue;
   const position = await positionOf(source, options);
   const { past, steers } = await boundaryAfter(source, position);
-  const { transcript, definition, route, context } = past;
-  const state: ThreadState = { ...newState({ agent: agent ?? past.agent, context }), transcript, definition, route };
+  const { transcript, definition, context } = past;
+  const state: ThreadState = { ...newState({ agent: agent ?? past.agent, context }), transcript, definition };
   const text = lastReply(transcript.entries)?.text ?? '';
   state.turn = { ...newTurn(position.turn, Date.now()), steps: position.step, text, ended: true };
+  if (replacement && !options.prompt && !canGoOn(state)) {
+    throw new MidcourseError(
+      'invalid-input',
+      `Step ${position.step} is a final answer, so no steer can follow it. Fork an earlier step, or give a prompt.`,
+    );
+  }
   for (const { id = randomUUID(), text, from } of replacement ?? steers) {
     remember(state, 'steer', id);
     state.steers.push({ id, text, from, receivedAt: new Date().toISOString(), arrival: ++state.arrivals });
@@ -42,9 +50,11 @@ export async function fork(source: Address, target: Address, options: ForkOption
   await startThread({ ...target, taskQueue }, reopeningArguments(state, options), 'new');
 }
 
-async function positionOf(source: Address, { turn, step }: ForkOptions): Promise<Position> {
+async function positionOf(source: Address, { turn, step, steer, prompt }: ForkOptions): Promise<Position> {
   if (turn !== undefined && step !== undefined) return { turn, step };
   const latest = await findLastEvent(source, (event) => {
+    // A steer needs a boundary, and there is none after a final answer.
+    if (steer && !prompt && event.type === 'turn.finished' && event.result.status !== 'limit') return false;
     const finished = finishedStepOf(event);
     return finished !== undefined && finished.step > 0 && finished.turn === (turn ?? finished.turn);
   });

@@ -63,6 +63,6 @@ export function listThreads(
   });
 }
 
-export function literal(text: string): string {
+function literal(text: string): string {
   return `"${text.replace(/["\\]/g, '\\$&')}"`;
 }

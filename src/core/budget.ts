@@ -1,8 +1,7 @@
 import type { ResultBudget } from '../protocol/activities.js';
-import type { Definition } from '../protocol/definition.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Parent } from '../protocol/workflow.js';
-import type { Ending, ThreadState, Turn } from './state.js';
+import { type Ending, type ThreadState, type Turn, windowOf } from './state.js';
 import { BYTES_PER_TOKEN } from './transcript.js';
 import { totalTokens } from './usage.js';
 
@@ -42,8 +41,8 @@ export function childAllowance(state: ThreadState, turn: Turn, siblings: number)
 }
 
 /** Split beforehand, so that no batch outgrows a payload, or about a third of the model's window. */
-export function resultBudget({ contextWindow }: Definition, calls: number): ResultBudget {
-  const batchBytes = Math.min(LIMITS.batchTextBytes, (contextWindow * BYTES_PER_TOKEN) / 3);
+export function resultBudget(state: ThreadState, calls: number): ResultBudget {
+  const batchBytes = Math.min(LIMITS.batchTextBytes, (windowOf(state) * BYTES_PER_TOKEN) / 3);
   return {
     textBytes: Math.floor(Math.max(400, Math.min(LIMITS.resultBytes, batchBytes / calls))),
     imageBytes: Math.floor(LIMITS.batchImageBytes / calls),

@@ -2,9 +2,9 @@ import type { CompactResult } from '../protocol/activities.js';
 import type { Compacted } from '../protocol/events.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Entry, KeptWords } from '../protocol/transcript.js';
-import { runningTurn, type ThreadState } from './state.js';
+import { runningTurn, type ThreadState, type Turn, windowOf } from './state.js';
 import { clip, jsonBytes, preview } from './text.js';
-import { BYTES_PER_TOKEN, lastReplyIndex, openCalls, sizeOf } from './transcript.js';
+import { BYTES_PER_TOKEN, lastReply, lastReplyIndex, openCalls, sizeOf } from './transcript.js';
 import { NO_USAGE } from './usage.js';
 
 // Shares of the model's window.
@@ -14,8 +14,21 @@ const LAST_STEP = 0.45;
 const KEPT_WORDS = 0.15;
 const SUMMARY = 0.08;
 
-function windowOf({ definition }: ThreadState): number {
-  return definition?.contextWindow ?? Infinity;
+const SMALLEST_WINDOW = 4000;
+
+/** An overflow shows that the window is smaller than the agent says. Trusting it still would only overflow again. */
+export function narrowWindow(state: ThreadState, turn: Turn): void {
+  turn.window = Math.max(SMALLEST_WINDOW, Math.floor(Math.min(windowOf(state), state.transcript.tokens) * TRIGGER));
+}
+
+/**
+ * Whether a compaction whose summary failed can wait. If the provider is down, waiting costs nothing, and going on would
+ * erase the agent's memory. If the model has answered since the last failure, the fault is the summary's own.
+ */
+export function canAwaitSummary(state: ThreadState): boolean {
+  const reply = lastReply(state.transcript.entries)?.id ?? '';
+  state.summaryFailedAfter ??= reply;
+  return state.summaryFailedAfter === reply;
 }
 
 export function needsCompaction(state: ThreadState): boolean {

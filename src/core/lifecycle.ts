@@ -16,11 +16,16 @@ export function closeThread(thread: Thread, reason: CloseReason): void {
   record(thread, { type: 'thread.closed', reason });
 }
 
-/** Whether the latest turn stopped short of a final answer. */
-export function canGoOn({ turn, transcript }: ThreadState): boolean {
+/** Whether the latest turn stopped short of an answer that stands. */
+export function canGoOn(state: ThreadState): boolean {
+  const status = state.turn?.ending?.status;
+  if (!state.turn || status === 'completed') return false;
+  return !endsInAnswer(state) || status === 'truncated' || status === 'failed';
+}
+
+function endsInAnswer({ transcript }: ThreadState): boolean {
   const last = transcript.entries.at(-1);
-  const answered = last?.type === 'reply' && last.calls.length === 0;
-  return turn !== undefined && !answered && turn.ending?.status !== 'completed';
+  return last?.type === 'reply' && last.calls.length === 0;
 }
 
 const LOST: CallOutcome = {
@@ -35,10 +40,15 @@ export function reopen(thread: Thread, { withPrompt }: { withPrompt: boolean }):
   const { turn } = state;
   const steers = state.steers.splice(0);
   state.paused = false;
+  // Whatever made the thread leave its first model may have been put right.
+  state.route = undefined;
   if (turn && !withPrompt && canGoOn(state)) {
     const budgetFrom = { steps: turn.steps, usage: turn.usage, time: thread.now() };
-    Object.assign(turn, { ended: false, ending: undefined, pinned: false, repairs: 0, budgetFrom });
-    record(thread, { type: 'turn.resumed', turn: turn.number, step: turn.steps });
+    const position = { turn: turn.number, step: turn.steps };
+    const text = `Your answer could not be used. ${turn.ending?.reason}\nGive the whole answer again, without that fault.`;
+    Object.assign(turn, { ended: false, ending: undefined, pinned: false, repairs: 0, cuts: 0, budgetFrom });
+    record(thread, { type: 'turn.resumed', ...position });
+    if (endsInAnswer(state)) record(thread, { type: 'output.invalid', ...position, text });
   } else if (turn && !turn.ended) {
     turn.ending ??= { status: 'interrupted', reason: 'The thread was stopped.' };
   }

@@ -24,6 +24,8 @@ export interface ThreadState {
   arrivals: number;
   seenIds: string;
   paused: boolean;
+  /** The last reply when a summary failed, and its compaction was put off. */
+  summaryFailedAfter?: string;
   usage: Usage;
 }
 
@@ -59,6 +61,10 @@ export interface Turn {
   /** The definition has been loaded for this turn. */
   pinned: boolean;
   repairs: number;
+  /** Replies in a row whose calls were cut at the length limit. */
+  cuts: number;
+  /** In tokens, once the provider has refused an input that should have fitted. */
+  window?: number;
   /** The calls of the current batch that have begun and have no result, by call id. */
   calls: Record<string, CallState>;
   /** Set as soon as it is known how the turn will end. Its batch may still have to be settled. */
@@ -105,7 +111,11 @@ export function newState({ agent, keepOpen = false, context, parent }: TurnInput
 
 export function newTurn(number: number, time: number): Turn {
   const budgetFrom = { steps: 0, usage: NO_USAGE, time };
-  return { number, steps: 0, text: '', usage: NO_USAGE, budgetFrom, pinned: false, repairs: 0, calls: {} };
+  return { number, steps: 0, text: '', usage: NO_USAGE, budgetFrom, pinned: false, repairs: 0, cuts: 0, calls: {} };
+}
+
+export function windowOf({ definition, turn }: ThreadState): number {
+  return Math.min(definition?.contextWindow ?? Infinity, turn?.window ?? Infinity);
 }
 
 export function runningTurn({ turn }: ThreadState): Turn | undefined {

@@ -32,6 +32,7 @@ export function absorb({ state }: Pick<Thread, 'state'>, fact: Fact): void {
   applyFact(state.transcript, fact);
   if (fact.type === 'model.finished' || fact.type === 'transcript.compacted') spend(state, fact.usage);
   if (fact.type === 'model.finished') state.route = fact.route;
+  if (fact.type === 'transcript.compacted') state.summaryFailedAfter = undefined;
   if (fact.type === 'tool.finished') delete state.turn?.calls[fact.call];
   if (fact.type === 'agent.changed') {
     state.definition = fact.definition;

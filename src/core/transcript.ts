@@ -25,8 +25,7 @@ export function applyFact(transcript: Transcript, fact: Fact): void {
   transcript.entries.splice(placeOf(transcript.entries, entry), 0, entry);
   const { bytes, tokens } = sizeOf(entry);
   transcript.bytes += bytes;
-  const counted = fact.type === 'model.finished' && fact.usage.inputTokens > 0;
-  transcript.tokens = counted ? totalTokens(fact.usage) : transcript.tokens + tokens;
+  transcript.tokens = fact.type === 'model.finished' ? totalTokens(fact.usage) : transcript.tokens + tokens;
 }
 
 export function entryOf(fact: Fact): Entry | undefined {

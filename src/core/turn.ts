@@ -18,7 +18,8 @@ export function acceptReply(thread: Thread, turn: Turn, reply: ModelFinished): v
   absorb(thread, reply);
   turn.steps += 1;
   turn.text = reply.text;
-  if (reply.calls.length > 0) return;
+  turn.cuts = reply.stop === 'length' ? turn.cuts + 1 : 0;
+  if (reply.calls.length > 0 && turn.cuts < LIMITS.cutReplies) return;
   if (reply.stop === 'end' && reply.outputProblem && turn.repairs < LIMITS.outputRepairs) {
     turn.repairs += 1;
     const text = `Your answer does not match the required JSON Schema: ${reply.outputProblem}\nAnswer again, with the JSON alone.`;

@@ -33,6 +33,8 @@ export const LIMITS = {
   historyEvents: 4000,
   childDepth: 3,
   outputRepairs: 2,
+  /** Replies in a row whose calls are cut at the length limit, after which the turn ends. */
+  cutReplies: 3,
 } as const;
 
 export const DEFAULTS = {

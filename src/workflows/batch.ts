@@ -16,7 +16,7 @@ type Slots = (work: () => Promise<void>) => Promise<void>;
 export async function runBatch(run: Run, turn: Turn): Promise<'finished' | 'unfinished'> {
   const { entries } = run.state.transcript;
   const definition = run.state.definition as Definition;
-  const budget = resultBudget(definition, lastReply(entries)?.calls.length ?? 1);
+  const budget = resultBudget(run.state, lastReply(entries)?.calls.length ?? 1);
   const slots = slotsFor(definition.concurrency);
   const calls = openCalls(entries).map((planned) => callOf(run, turn, planned, budget));
   if (definition.concurrency > 1) {

@@ -1,5 +1,5 @@
 import { type ActivityOptions, condition } from '@temporalio/workflow';
-import { compactionOf, planCut } from '../core/compaction.js';
+import { canAwaitSummary, compactionOf, narrowWindow, planCut } from '../core/compaction.js';
 import { drainInbox } from '../core/inbox.js';
 import type { Turn } from '../core/state.js';
 import type { Activity } from '../core/status.js';
@@ -56,8 +56,8 @@ export async function requestReply(run: Run, turn: Turn): Promise<Failure | unde
   return failure?.type === 'cancelled' ? undefined : failure;
 }
 
-/** False if nothing could be removed. If the summary fails, the compaction happens without one. */
-export async function compact(run: Run, keep: 'recent' | 'nothing'): Promise<boolean> {
+/** False if nothing could be removed. If the summary fails, a compaction that cannot wait happens without one. */
+export async function compact(run: Run, keep: 'recent' | 'nothing', mayWait = false): Promise<boolean> {
   const removed = planCut(run.state, keep);
   if (removed === 0) return false;
   const options = { ...OPTIONS, summary: `Summarize ${removed} entries` };
@@ -69,8 +69,15 @@ export async function compact(run: Run, keep: 'recent' | 'nothing'): Promise<boo
   );
   const { result, failure } = await during(run, 'compacting', request);
   const wasAborted = result === null || failure?.type === 'cancelled';
-  if (!wasAborted) record(run, compactionOf(run.state, removed, result));
+  if (wasAborted || (failure && mayWait && canAwaitSummary(run.state))) return true;
+  record(run, compactionOf(run.state, removed, result));
   return true;
+}
+
+/** The first overflow of a step keeps the latest steps, and the second does not. False if there is nothing left to try. */
+export async function recoverFromOverflow(run: Run, turn: Turn, overflows: number): Promise<boolean> {
+  narrowWindow(run.state, turn);
+  return (overflows === 1 && (await compact(run, 'recent'))) || (overflows <= 2 && compact(run, 'nothing'));
 }
 
 /** A request can be retried for hours, so when signals fill the history meanwhile, it gives way to a rollover. */

@@ -1,4 +1,3 @@
-import { condition } from '@temporalio/workflow';
 import { limitReached, remaining } from '../core/budget.js';
 import { needsCompaction } from '../core/compaction.js';
 import type { Ending, Turn } from '../core/state.js';
@@ -6,7 +5,7 @@ import { openCalls } from '../core/transcript.js';
 import { endTurn } from '../core/turn.js';
 import { runBatch } from './batch.js';
 import { waitVisibly } from './display.js';
-import { compact, loadAgent, requestReply } from './model-steps.js';
+import { compact, loadAgent, recoverFromOverflow, requestReply } from './model-steps.js';
 import type { Failure } from './perform.js';
 import { abortInFlight, type Run, shouldRollOver } from './run.js';
 
@@ -17,7 +16,7 @@ import { abortInFlight, type Run, shouldRollOver } from './run.js';
 export async function runTurn(run: Run, turn: Turn): Promise<void> {
   const { state } = run;
   let compactedAtStep = -1;
-  let overflowedAtStep = -1;
+  let overflows = 0;
   if (turn.pinned) void enforceDeadline(run, turn);
 
   for (;;) {
@@ -40,14 +39,12 @@ export async function runTurn(run: Run, turn: Turn): Promise<void> {
       await waitVisibly('Paused', () => !state.paused || Boolean(turn.ending) || shouldRollOver(run));
     } else if (needsCompaction(state) && compactedAtStep !== turn.steps) {
       compactedAtStep = turn.steps;
-      await compact(run, 'recent');
+      await compact(run, 'recent', true);
     } else {
       const failure = await requestReply(run, turn);
       run.tooLargeToCarry = false;
-      if (failure?.type === 'overflow' && overflowedAtStep !== turn.steps && !turn.ending) {
-        overflowedAtStep = turn.steps;
-        if (await compact(run, 'nothing')) continue;
-      }
+      overflows = failure?.type === 'overflow' ? overflows + 1 : 0;
+      if (overflows > 0 && !turn.ending && (await recoverFromOverflow(run, turn, overflows))) continue;
       if (failure) turn.ending ??= failed(failure);
     }
   }
@@ -60,8 +57,7 @@ function failed({ headline, reason }: Failure): Ending {
 /** The other budgets are checked at boundaries, but time also runs out in the middle of a call. */
 async function enforceDeadline(run: Run, turn: Turn): Promise<void> {
   const left = remaining(run.state, turn, 'maxDurationMs', run.now());
-  if (left === Infinity || (await condition(() => Boolean(turn.ending), Math.max(1, left), { summary: 'Time budget' })))
-    return;
+  if (left === Infinity || (await waitVisibly('Time budget', () => Boolean(turn.ending), run.now() + left))) return;
   turn.ending ??= limitReached(run.state, turn, Infinity);
   abortInFlight(run);
 }

@@ -65,10 +65,34 @@ test('a steer that arrives during a compaction is in the next request', async ()
 
 test('the job goes on if the summary fails', async () => {
   const fails = () => ({ status: 500, headers: { 'retry-after-ms': '1' } });
-  const t = await setUp(reading(12, fails), { tools: [read], modelOptions: { contextWindow: 8000 } });
+  const t = await setUp(reading(14, fails), { tools: [read], modelOptions: { contextWindow: 8000 } });
   expect((await (await t.startJob('The task')).result()).status).toBe('completed');
   expect(await eventOf(t.thread, 'transcript.compacted')).toMatchObject({ summarized: false });
   expect(outline(t.requests.at(-1))[0]).toMatch(/The task[\s\S]*No summary could be made[\s\S]*You called read/);
+});
+
+test('an outage that fails the summary costs the agent no memory', async () => {
+  let faults = 6;
+  let isDown = false;
+  const up = reading(14);
+  const respond = (request) => {
+    isDown ||= isSummaryRequest(request);
+    return isDown && faults-- > 0 ? { status: 503, headers: { 'retry-after-ms': '1' } } : up(request);
+  };
+  const t = await setUp(respond, { tools: [read], modelOptions: { contextWindow: 8000 } });
+  expect((await (await t.startJob()).result()).status).toBe('completed');
+  expect(faults).toBeLessThan(0);
+  expect(await eventsOf(t.thread, 'transcript.compacted')).toMatchObject([{ summarized: true }]);
+});
+
+test('a window that is smaller than stated is learned, so that the model gets to see its results', async () => {
+  const respond = (request) => {
+    if (JSON.stringify(request.body).length > 24_000) return overflow;
+    if (isSummaryRequest(request)) return { text: 'Summary' };
+    return request.messages.at(-1).role === 'tool' ? { text: 'Seen' } : calls('read');
+  };
+  const t = await setUp(respond, { tools: [tool('read', () => 'x'.repeat(60_000))], limits: { maxSteps: 6 } });
+  expect(await (await t.startJob()).result()).toMatchObject({ status: 'completed', text: 'Seen' });
 });
 
 test('after an overflow the transcript is compacted, and a steer that the model never saw is still a steer', async () => {

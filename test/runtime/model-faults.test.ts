@@ -132,6 +132,20 @@ test('a fallback on another API takes over for the rest of the turn, and the nex
   assertExtends(backup.requests[0], backup.requests[1]);
 });
 
+test('a fallback that is too small does not end a job that can outlast the outage', async () => {
+  const generate = () => Promise.reject(new ModelError('overflow', 'Request too large'));
+  const t = await setUp([busy(), busy(), busy(), 'Back'], {
+    fallbacks: [{ id: 'own/small', contextWindow: 9000, generate }],
+  });
+  expect((await t.agents.run('test', 'Go')).text).toBe('Back');
+});
+
+test('calls that are cut three times in a row end the turn', async () => {
+  const cut = { stop: 'length', calls: [{ name: 'work', arguments: '{"a' }] };
+  const t = await setUp([cut, cut, cut], { tools: [tool('work')] });
+  expect(await t.agents.run('test', 'Go')).toMatchObject({ status: 'truncated', steps: 3 });
+});
+
 test('signed reasoning that the provider refuses is left out from then on', async () => {
   const stale = refusal(400, {
     type: 'invalid_request_error',

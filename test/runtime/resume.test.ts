@@ -23,6 +23,12 @@ describe('budgets', () => {
     },
   );
 
+  test('tokens are estimated where the server reports none', async () => {
+    const unmetered = () => ({ ...calls('work'), usage: { input: 0, output: 0 } });
+    const t = await setUp(unmetered, { tools: [tool('work', () => 'x'.repeat(4000))], limits: { maxTokens: 2000 } });
+    expect(await (await t.startJob()).result()).toMatchObject({ status: 'limit', steps: 3 });
+  });
+
   test('time runs out even in the middle of a wait', async () => {
     const t = await setUp(costly, {
       tools: [tool('work', undefined, { needsApproval: true })],
@@ -122,6 +128,14 @@ describe('resume', () => {
     expect(await eventsOf(t.thread, 'steer.delivered')).toMatchObject([{ id: 's', step: 2 }]);
   });
 
+  test('asks again for an answer that was cut short', async () => {
+    const t = await setUp([{ text: 'Half an', stop: 'length' }, 'Whole']);
+    await (await t.startJob()).result();
+    await t.thread.resume();
+    expect(await t.thread.result()).toMatchObject({ status: 'completed', text: 'Whole' });
+    expect(outline(t.requests[1]).at(-1)).toContain('cut at its length limit');
+  });
+
   test('reopens a finished job as an open thread, or with a prompt, and refuses an open one', async () => {
     const t = await setUp(['One', 'Two', 'Three']);
     await (await t.startJob('1')).result();
@@ -173,6 +187,13 @@ describe('fork', () => {
     await (await t.thread.fork({ turn: 1, step: 1, steer: 'Different', agent: 'other' })).result();
     expect(t.requests[4].system).toBe('Be different.');
     expect(outline(t.requests[4])).toEqual(['user: Do it', 'calls: work', 'result: 1', 'steer: Different']);
+  });
+
+  test('with a steer begins at the last boundary, and never after a final answer', async () => {
+    const t = await original();
+    await (await t.thread.fork({ steer: 'Different' })).result();
+    expect(outline(t.requests[4]).slice(-2)).toEqual(['result: 2', 'steer: Different']);
+    await expect(t.thread.fork({ turn: 1, step: 3, steer: 'Late' })).rejects.toThrow('is a final answer');
   });
 
   test('begins at the latest step by default, and refuses a step that never was or an id that is taken', async () => {

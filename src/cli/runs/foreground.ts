@@ -25,7 +25,10 @@ export async function runInForeground(
   const { run, project } = setup;
   await withClient(project, async (client) => {
     const thread = client.thread(run.threadId);
-    const worker = await hostThread(setup);
+    const worker = await hostThread(setup).catch((error: unknown) => {
+      if (begin) closeRun(run);
+      throw error;
+    });
     const signalled = stopSignal();
     await begin?.(client).catch(async (error: unknown) => {
       // After any other failure the job may have started all the same.
@@ -55,8 +58,13 @@ export async function runInForeground(
       throw error;
     });
     reportResult(result, options, printer);
-    if (result.status !== 'completed')
-      note(`Its work is kept. Go on with: ${commandLine(options, 'resume', thread.id)}`);
+    const resume = commandLine(
+      options,
+      'resume',
+      thread.id,
+      ...(result.status === 'refused' ? ['--prompt', 'TEXT'] : []),
+    );
+    if (result.status !== 'completed') note(`Its work is kept. Go on with: ${resume}`);
   });
 }
 

@@ -15,8 +15,8 @@ export interface Run {
   folder: string;
   config?: string;
   options: AgentOptions;
-  /** The process that serves it. Its command line tells it from a later one with the same id. */
-  host?: { pid: number; commandLine: string };
+  /** The process that serves it. A hash of its command line, which may hold a prompt, tells it from a later one. */
+  host?: { pid: number; command: string };
 }
 
 /** Workers look only at the open ones. The closed ones are kept for `resume` and `fork`. */
@@ -33,12 +33,12 @@ export function openRuns(): Run[] {
 }
 
 export function isHosted({ host }: Run): boolean {
-  return host !== undefined && commandLineOf(host.pid) === host.commandLine;
+  return host !== undefined && hashOf(commandLineOf(host.pid)) === host.command;
 }
 
 /** Records that this process serves the run, for as long as it lives. */
 export function claimRun(run: Run): void {
-  write('open', { ...run, host: { pid: process.pid, commandLine: commandLineOf(process.pid) } });
+  write('open', { ...run, host: { pid: process.pid, command: hashOf(commandLineOf(process.pid)) } });
 }
 
 export function closeRun(run: Run): void {
@@ -54,7 +54,11 @@ function runsFolder(): string {
 }
 
 function fileOf(shelf: Shelf, taskQueue: string): string {
-  return join(runsFolder(), shelf, `${createHash('sha256').update(taskQueue).digest('hex').slice(0, 32)}.json`);
+  return join(runsFolder(), shelf, `${hashOf(taskQueue)}.json`);
+}
+
+function hashOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 32);
 }
 
 function read(file: string): Run | undefined {
