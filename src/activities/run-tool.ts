@@ -1,4 +1,5 @@
 import { validate } from '../agents/validate.js';
+import { editNotice } from '../core/text.js';
 import { NOT_ON_THIS_WORKER, type RunToolInput, type RunToolResult } from '../protocol/activities.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Tool } from '../protocol/tool.js';
@@ -20,8 +21,7 @@ export async function runTool(services: Services, attempt: Attempt, input: RunTo
   const tool = await findTool(services.catalog.find(input.agent), input.tool);
   if (!tool) throw new ActivityError(NOT_ON_THIS_WORKER, `No worker has the tool "${input.tool}".`);
   const outcome = await execute(services, attempt, tool, input);
-  if (input.edited)
-    outcome.text = `(The approver changed the input to ${JSON.stringify(input.input)})\n${outcome.text}`;
+  if (input.edited) outcome.text = editNotice(input.input) + outcome.text;
   const { turn, step, call } = input;
   const finished = {
     type: 'tool.finished',
@@ -68,7 +68,13 @@ async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: 
         ? { ...outcome, text: `(Returned after it was told to stop, so it may be incomplete.)\n${outcome.text}` }
         : outcome;
     } catch (error) {
-      return signal.aborted ? undefined : { status: 'error', text: messageOf(error) };
+      if (!signal.aborted) return { status: 'error', text: messageOf(error) };
+      // Anything but the abort itself is the tool's account of how far it got.
+      if (error === signal.reason || (error as Error | undefined)?.name === 'AbortError') return undefined;
+      return {
+        status: 'unknown',
+        text: `This call was stopped, and may have taken effect in part. It said:\n${messageOf(error)}`,
+      };
     }
   };
   const outcome = await unlessAborted(run(), signal, ABORT_GRACE_MS);

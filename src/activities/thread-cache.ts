@@ -37,13 +37,14 @@ export class ThreadCache {
 
   async transcript(attempt: Attempt, delta: TranscriptDelta): Promise<Loaded> {
     const wanted = delta.length - delta.entries.length;
-    const cached = wanted > 0 ? this.#transcripts.get(attempt.threadId) : undefined;
+    const kept = this.#transcripts.get(attempt.threadId);
+    const cached = kept && kept.entries.length <= wanted ? kept : undefined;
     let known: Loaded = cached ?? { entries: [], bytes: 0 };
     let mark = cached?.mark;
     let isVerified = mark === delta.mark;
     while (wanted > 0 && !(isVerified && known.entries.length === wanted)) {
       const page = await query<TranscriptPage>(attempt, 'transcript', { from: known.entries.length, mark });
-      if (page.compactions !== delta.compactions || page.length !== delta.length) {
+      if (page.compactions !== delta.compactions || page.length < delta.length) {
         throw new ActivityError('lost', 'The thread has moved on from this attempt.', 1000);
       }
       known = extend(page.from === 0 ? { entries: [], bytes: 0 } : known, page.entries.slice(0, wanted - page.from));

@@ -9,11 +9,11 @@ import { queryWaiting, recentEvents, waitingIn } from './waiting-calls.js';
 
 const AWAITED = { approval: 'approval', question: 'an answer' };
 
-/** A control for a call that awaits a person. Without `named`, it is for the only such call. */
+/** A control for a call that awaits a person. Without `named`, it is for the only such call, if that is harmless. */
 export function controlCall(
   id: string,
   options: SendingOptions,
-  { kind, named }: { kind: keyof typeof AWAITED; named: string | undefined },
+  { kind, named, mustName }: { kind: keyof typeof AWAITED; named: string | undefined; mustName?: boolean },
   controlFor: (call: string) => Omit<Control, 'about'>,
 ): Promise<void> {
   return withThread(id, options, async (subject) => {
@@ -21,7 +21,7 @@ export function controlCall(
     const before = await recentEvents(thread);
     const known = waitingIn(before) ?? (named ? undefined : await needingWorker(subject, queryWaiting(thread)));
     const waiting = known?.filter(({ state }) => state === kind);
-    if (!named && waiting && waiting.length > 1) {
+    if (!named && waiting && waiting.length > (mustName ? 0 : 1)) {
       throw new MidcourseError('invalid-input', `Name one of the calls that await ${AWAITED[kind]}:${listOf(waiting)}`);
     }
     const call = named ?? waiting?.[0]?.call;

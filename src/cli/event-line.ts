@@ -57,6 +57,7 @@ function describe(event: ThreadEvent): string | undefined {
     case 'steer.expired':
     case 'steer.rejected':
     case 'steer.undelivered':
+    case 'prompt.undelivered':
     case 'prompt.rejected':
       return `${event.type.replace('.', ` ${event.id} `)}: ${event.reason}`;
     case 'prompt.queued':

@@ -21,15 +21,24 @@ export interface Subject {
 
 /** What to tell the user, if the thread is open and no worker serves it. */
 export async function unserved({ client, thread, options }: Subject): Promise<string | undefined> {
-  const { open, taskQueue }: ThreadDescription = await thread.describe();
+  const { open, taskQueue, awaitedQueues }: ThreadDescription = await thread.describe();
   if (!open) return undefined;
+  for (const queue of awaitedQueues) {
+    if ((await client.workers(queue)).length > 0) continue;
+    return `A tool call waits for a worker on its own task queue. Start one with \`${workerCommand(options, queue)}\`.`;
+  }
   const problem = `No worker is serving the thread ${JSON.stringify(thread.id)}.`;
   // The server lists a killed worker for another minute, but a run's record tells at once.
   const run = findRun(taskQueue);
   if (run) return isHosted(run) ? undefined : `${problem} ${takeUpAdvice(run, options)}`;
   if ((await client.workers(taskQueue)).length > 0) return undefined;
-  const flag = taskQueue === DEFAULT_TASK_QUEUE ? '' : ` --task-queue ${shellWord(taskQueue)}`;
-  return `${problem} Start one with \`${commandLine(options, 'worker')}${flag}\`.`;
+  return `${problem} Start one with \`${workerCommand(options, taskQueue)}\`.`;
+}
+
+function workerCommand(options: ConnectionOptions, taskQueue: string): string {
+  return (
+    commandLine(options, 'worker') + (taskQueue === DEFAULT_TASK_QUEUE ? '' : ` --task-queue ${shellWord(taskQueue)}`)
+  );
 }
 
 export async function warnIfUnserved(subject: Subject): Promise<void> {

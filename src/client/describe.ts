@@ -11,9 +11,13 @@ export interface ThreadDescription {
   /** The current execution. */
   runId: string;
   taskQueue: string;
+  /** The other task queues on which a tool call waits for a worker to take it. */
+  awaitedQueues: string[];
   /** In the Temporal UI, if its address is known. */
   url?: string;
 }
+
+const ACTIVITY_SCHEDULED = 1;
 
 export type Execution = WorkflowExecutionDescription;
 
@@ -45,6 +49,10 @@ export function isOpen({ status }: Execution): boolean {
   return ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(status.name);
 }
 
+export function wasTerminated({ status }: Execution): boolean {
+  return status.name === 'TERMINATED' || status.name === 'TIMED_OUT';
+}
+
 export function closedError({ threadId }: Address, what = 'is closed. Resume it to go on'): MidcourseError {
   return new MidcourseError('thread-closed', `The thread ${JSON.stringify(threadId)} ${what}.`);
 }
@@ -54,6 +62,9 @@ export function urlOf({ uiUrl, client, threadId }: Address, runId?: string): str
 }
 
 export function descriptionOf(address: Address, execution: Execution): ThreadDescription {
-  const { runId, taskQueue } = execution;
-  return { id: address.threadId, open: isOpen(execution), runId, taskQueue, url: urlOf(address) };
+  const { runId, taskQueue, raw } = execution;
+  const unclaimed = raw.pendingActivities?.filter(({ state }) => state === ACTIVITY_SCHEDULED) ?? [];
+  const queues = new Set(unclaimed.map(({ activityOptions }) => activityOptions?.taskQueue?.name ?? taskQueue));
+  const awaitedQueues = [...queues].filter((queue) => queue !== taskQueue);
+  return { id: address.threadId, open: isOpen(execution), runId, taskQueue, awaitedQueues, url: urlOf(address) };
 }

@@ -1,9 +1,9 @@
 import type { Entry } from '../protocol/transcript.js';
 import type { TranscriptPage } from '../protocol/workflow.js';
-import { type Execution, isOpen } from './describe.js';
+import { closedError, type Execution, isOpen, wasTerminated } from './describe.js';
 import { GRPC, grpcCodeOf, rpc } from './rpc.js';
 import type { Address } from './session.js';
-import { noWorker, watchingForWorkers } from './workers.js';
+import { noWorker, watchingForWorkers, workersOf } from './workers.js';
 
 const POLLER_CHECK_MS = 1000;
 
@@ -27,8 +27,13 @@ export async function query<Result>(
       rpc(address, () => handle.query<Result, unknown[]>(name, ...args), controller.signal),
     );
   } catch (error) {
-    // The server's own way of saying that it has seen no worker.
-    if (grpcCodeOf(error) === GRPC.failedPrecondition) giveUp();
+    if (grpcCodeOf(error) === GRPC.failedPrecondition) {
+      // The server says this both of a task queue without workers, and of an execution that none ever ran.
+      if (wasTerminated(execution) && (await workersOf(address, taskQueue)).length > 0) {
+        throw closedError(address, 'was terminated before any worker had run it');
+      }
+      giveUp();
+    }
     throw controller.signal.reason ?? error;
   } finally {
     clearTimeout(timer);

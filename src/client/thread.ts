@@ -15,7 +15,7 @@ import type {
 } from '../protocol/signals.js';
 import type { Entry, Position } from '../protocol/transcript.js';
 import type { PendingSteer } from '../protocol/workflow.js';
-import { currentExecution, descriptionOf, type ThreadDescription } from './describe.js';
+import { currentExecution, descriptionOf, type ThreadDescription, wasTerminated } from './describe.js';
 import { durableEvents, type EventOptions, withLiveEvents } from './events.js';
 import type { ForkOptions } from './fork.js';
 import { jobResult } from './job-result.js';
@@ -27,10 +27,9 @@ import type { Abortable, Address, Session } from './session.js';
 import { checked, sendSignal } from './signal.js';
 import { statusOf, type ThreadStatus } from './status.js';
 import { type SteerOutcome, type SteerRecord, steersOf } from './steers.js';
-import { strandedSteers } from './terminated.js';
 import { warningOfNoWorker } from './workers.js';
 
-/** These apply only if the message starts the thread. */
+/** These apply only if the message starts the thread, or no agent has yet been found for it. */
 export interface OpenOptions {
   /** May be left out where the workers have a single agent. */
   agent?: string;
@@ -62,7 +61,7 @@ export class Thread<Output = Json> {
     const sentAfter = await sendSignal(
       this.#address,
       'prompt',
-      { ...rest, text, id },
+      { ...rest, text, id, agent },
       { agent, context, keepOpen: true },
     );
     return turnOf(this.#address, id, new Receipt(this.#address, 'prompt', id, sentAfter));
@@ -89,7 +88,12 @@ export class Thread<Output = Json> {
     text: string,
     { agent, context, id = randomUUID(), from }: Options<MessageInput> & OpenOptions = {},
   ): Promise<SentMessage<Output>> {
-    const sentAfter = await sendSignal(this.#address, 'send', { text, id, from }, { agent, context, keepOpen: true });
+    const sentAfter = await sendSignal(
+      this.#address,
+      'send',
+      { text, id, from, agent },
+      { agent, context, keepOpen: true },
+    );
     const receipt = new Receipt(this.#address, 'send', id, sentAfter);
     return { ...turnOf<Output>(this.#address, id, receipt), outcome: (options) => receipt.outcome(options) };
   }
@@ -116,8 +120,8 @@ export class Thread<Output = Json> {
     return this.#signal('unpause', options);
   }
 
-  approve(call: string, options: Omit<Signals['approve'], 'call'> = {}): Promise<void> {
-    return this.#signal('approve', { ...options, call });
+  approve(call: string, options: Omit<Signals['approve'], 'call' | 'sentAt'> = {}): Promise<void> {
+    return this.#signal('approve', { ...options, call, sentAt: Date.now() });
   }
 
   deny(call: string, options: Omit<Signals['deny'], 'call'> = {}): Promise<void> {
@@ -158,8 +162,8 @@ export class Thread<Output = Json> {
   /** Oldest first. Needs a worker. */
   async pendingSteers(): Promise<PendingSteer[]> {
     const execution = await currentExecution(this.#address);
-    const pending = await query<PendingSteer[]>(this.#address, execution, 'pendingSteers');
-    return [...(await strandedSteers(this.#address, execution)), ...pending];
+    if (!wasTerminated(execution)) return query(this.#address, execution, 'pendingSteers');
+    return (await import('./closed-state.js')).steersAtTermination(this.#address, execution);
   }
 
   /** The entries that the model is given now. Needs a worker. */

@@ -35,6 +35,19 @@ export function setPaused(thread: Thread, paused: boolean, { id, from }: Signals
   return undefined;
 }
 
+export function approve(thread: Thread, { call, sentAt, ...rest }: Signals['approve']): string | undefined {
+  const { state } = thread;
+  const turn = runningTurn(state);
+  const wait = turn?.calls[call];
+  // A worker that was down gets signals before timers, whichever came first.
+  const isLate = wait?.state === 'approval' && wait.until && (sentAt ?? thread.now()) >= wait.until;
+  if (isLate) return `the time to approve call ${call} has run out`;
+  // The workflow has no schema to check such input with.
+  const tool = turn && state.definition?.tools.find(({ name }) => name === refTo(state, turn, call).tool);
+  if (rest.input && tool?.builtin) return `the input of ${tool.name} cannot be edited: deny the call with a reason`;
+  return decide(thread, call, { approved: true, ...rest });
+}
+
 export function decide(thread: Thread, call: string, { from, ...decision }: Decision & Sender): string | undefined {
   const turn = runningTurn(thread.state);
   const wait = turn?.calls[call];

@@ -7,11 +7,14 @@ import { openCalls } from './transcript.js';
 
 type CloseReason = Extract<Fact, { type: 'thread.closed' }>['reason'];
 
-/** The steers stay in the state, for `resume` to take up. */
+/** The steers and prompts stay in the state, for `resume` to take up. */
 export function closeThread(thread: Thread, reason: CloseReason): void {
   thread.closed = true;
   for (const { id, from } of thread.state.steers) {
     record(thread, { type: 'steer.undelivered', id, from, reason: 'the thread closed' });
+  }
+  for (const { id, from } of thread.state.prompts) {
+    record(thread, { type: 'prompt.undelivered', id, from, reason: 'the thread closed' });
   }
   record(thread, { type: 'thread.closed', reason });
 }

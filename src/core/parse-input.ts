@@ -51,7 +51,7 @@ const object =
 const flag: Check<boolean> = (value, field) =>
   typeof value === 'boolean' ? value : refuse(`${field} must be true or false`);
 
-const turnNumber: Check<number> = (value, field) =>
+const wholeNumber: Check<number> = (value, field) =>
   Number.isSafeInteger(value) && (value as number) > 0
     ? (value as number)
     : refuse(`${field} must be a whole number from 1`);
@@ -76,15 +76,15 @@ const promptText = text(LIMITS.promptBytes);
 
 /** The first field of each signal is the one that a plain string stands for. */
 const SIGNALS: { [Name in SignalName]: { [Field in keyof Required<Signals[Name]>]: Check<Signals[Name][Field]> } } = {
-  steer: { text: steerText, id, from, ifMissed: optional(ifMissed), turn: optional(turnNumber) },
-  prompt: { text: promptText, id, from, images: optional(images) },
-  send: { text: steerText, id, from },
+  steer: { text: steerText, id, from, ifMissed: optional(ifMissed), turn: optional(wholeNumber) },
+  prompt: { text: promptText, id, from, agent: optional(name), images: optional(images) },
+  send: { text: steerText, id, from, agent: optional(name) },
   editSteer: { id: name, text: steerText, from },
   withdrawSteer: { id: name, from },
-  interrupt: { text: optional(steerText), id, from, turn: optional(turnNumber), close: optional(flag) },
+  interrupt: { text: optional(steerText), id, from, turn: optional(wholeNumber), close: optional(flag) },
   pause: { id, from },
   unpause: { id, from },
-  approve: { call: name, input: optional(object(LIMITS.replyTextBytes)), from },
+  approve: { call: name, input: optional(object(LIMITS.replyTextBytes)), from, sentAt: optional(wholeNumber) },
   deny: { call: name, reason: optional(steerText), from },
   answer: { call: name, text: steerText, from },
   close: { from },
@@ -130,8 +130,13 @@ function parseFields(checks: Record<string, Check<unknown>>, argument: unknown):
 /** What can be trusted of a malformed argument, to tell its sender about it. */
 export function senderOf(argument: unknown): { id?: string; from?: string } {
   const fields = isObject(argument) ? argument : {};
-  const usable = (value: unknown): string | undefined =>
-    typeof value === 'string' && value.length <= LIMITS.idLength ? value || undefined : undefined;
+  const usable = (value: unknown): string | undefined => {
+    try {
+      return name(value, '');
+    } catch {
+      return undefined;
+    }
+  };
   return { id: usable(fields.id), from: usable(fields.from) };
 }
 

@@ -9,7 +9,7 @@ export function isKnownPrompt(state: ThreadState, id: string): boolean {
   return hasSeen(state, 'prompt', id) || state.prompts.some((prompt) => prompt.id === id);
 }
 
-export function acceptPrompt(thread: Thread, input: PromptInput, place: 'first' | 'last' = 'last'): void {
+export function acceptPrompt(thread: Thread, { agent, ...input }: PromptInput, place: 'first' | 'last' = 'last'): void {
   const { state } = thread;
   const { from, text } = input;
   const id = input.id ?? thread.newId();
@@ -22,6 +22,7 @@ export function acceptPrompt(thread: Thread, input: PromptInput, place: 'first' 
     return record(thread, { type: 'prompt.rejected', id, from, reason });
   }
   remember(state, 'prompt', id);
+  if (!state.definition) state.agent = agent ?? state.agent;
   enqueuePrompt(state, prompt);
   if (runningTurn(state)) record(thread, { type: 'prompt.queued', id, from, preview: preview(text) });
 }

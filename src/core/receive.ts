@@ -1,6 +1,6 @@
 import { messageOf } from '../protocol/errors.js';
-import type { MessageInput, SignalName, Signals } from '../protocol/signals.js';
-import { answer, becomeJob, decide, interrupt, setPaused } from './controls.js';
+import type { SendInput, SignalName, Signals } from '../protocol/signals.js';
+import { answer, approve, becomeJob, decide, interrupt, setPaused } from './controls.js';
 import { acceptSteer, editSteer, isKnownSteer, withdrawSteer } from './inbox.js';
 import { parseSignal, senderOf } from './parse-input.js';
 import { acceptPrompt, isKnownPrompt, startNextTurn } from './prompts.js';
@@ -17,7 +17,7 @@ const HANDLERS: { [Name in SignalName]: (thread: Thread, input: Signals[Name]) =
   interrupt,
   pause: (thread, input) => setPaused(thread, true, input),
   unpause: (thread, input) => setPaused(thread, false, input),
-  approve: (thread, { call, ...rest }) => decide(thread, call, { approved: true, ...rest }),
+  approve,
   deny: (thread, { call, ...rest }) => decide(thread, call, { approved: false, ...rest }),
   answer,
   close: becomeJob,
@@ -52,10 +52,10 @@ function reject(thread: Thread, signal: SignalName, argument: unknown, reason: s
   });
 }
 
-function send(thread: Thread, input: MessageInput): void {
+function send(thread: Thread, { agent, ...input }: SendInput): void {
   const { state } = thread;
   const { id } = input;
   if (id && (isKnownSteer(state, id) || isKnownPrompt(state, id))) record(thread, { type: 'message.repeated', id });
   else if (runningTurn(state)) acceptSteer(thread, { ...input, ifMissed: 'prompt' });
-  else acceptPrompt(thread, input);
+  else acceptPrompt(thread, { ...input, agent });
 }

@@ -14,8 +14,8 @@ export function pendingSteersOf({ state, closed }: Thread): PendingSteer[] {
 export function phaseOf({ state, closed }: Thread, activity: Activity): Phase {
   const turn = runningTurn(state);
   if (closed) return 'closed';
-  if (!turn) return 'idle';
   if (activity) return activity;
+  if (!turn) return 'idle';
   const begun = Object.values(turn.calls);
   if (begun.length > 0) return begun.some(awaitsPerson) ? 'waiting' : 'tools';
   return state.paused ? 'paused' : 'starting';

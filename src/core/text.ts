@@ -34,6 +34,10 @@ export function clip(text: string, maxBytes: number, advice = ''): string {
   }
 }
 
+export function editNotice(input: unknown): string {
+  return `(The approver changed the input to ${JSON.stringify(input)})\n`;
+}
+
 export function kilobytes(bytes: number): string {
   return `${Math.ceil(bytes / 1024)} KB`;
 }

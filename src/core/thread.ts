@@ -1,6 +1,6 @@
 import type { Fact } from '../protocol/events.js';
 import type { Usage } from '../protocol/result.js';
-import { runningTurn, type ThreadState } from './state.js';
+import { type Ending, runningTurn, type ThreadState } from './state.js';
 import { applyFact } from './transcript.js';
 import { addUsage } from './usage.js';
 
@@ -14,6 +14,8 @@ export interface Thread {
   /** The thread closes once its turn has ended, whatever is queued. */
   abandoned?: boolean;
   closed?: boolean;
+  /** Why the workflow's own input cannot be run. */
+  refusal?: Ending;
   now(): number;
   newId(): string;
 }

@@ -58,7 +58,14 @@ export const threadSummary = named(
 
 export const description = named(
   'Thread',
-  z.object({ id: string, open: z.boolean(), runId: string, taskQueue: string, url: string.optional() }),
+  z.object({
+    id: string,
+    open: z.boolean(),
+    runId: string,
+    taskQueue: string,
+    awaitedQueues: z.array(string),
+    url: string.optional(),
+  }),
 ) satisfies z.ZodType<client.ThreadDescription>;
 
 const openCall = z.object({

@@ -38,7 +38,7 @@ export type SteerEnd = 'prompted' | 'withdrawn' | 'expired' | 'rejected' | 'unde
 export type PromptFact =
   /** Only for a prompt that has to wait. */
   | (Sender & { type: 'prompt.queued'; id: string; preview: string })
-  | (Sender & { type: 'prompt.rejected'; id: string; reason: string })
+  | (Sender & { type: 'prompt.rejected' | 'prompt.undelivered'; id: string; reason: string })
   /** A steer or a prompt whose id the thread had seen before. */
   | { type: 'message.repeated'; id: string };
 

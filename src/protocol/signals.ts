@@ -20,7 +20,12 @@ export interface SteerInput extends MessageInput {
   turn?: number;
 }
 
-export interface PromptInput extends MessageInput {
+export interface SendInput extends MessageInput {
+  /** Replaces the thread's agent only if that one was never found, so that a typo does not ruin a thread id. */
+  agent?: string;
+}
+
+export interface PromptInput extends SendInput {
   images?: Image[];
 }
 
@@ -35,13 +40,14 @@ export interface InterruptInput extends Partial<MessageInput> {
 export interface Signals {
   steer: SteerInput;
   prompt: PromptInput;
-  send: MessageInput;
+  send: SendInput;
   editSteer: Sender & { id: string; text: string };
   withdrawSteer: Sender & { id: string };
   interrupt: InterruptInput;
   pause: Sender & { id?: string };
   unpause: Sender & { id?: string };
-  approve: Sender & { call: string; input?: JsonObject };
+  /** `sentAt`, in ms since 1970, lets an approval that was in time count though a worker sees it late. */
+  approve: Sender & { call: string; input?: JsonObject; sentAt?: number };
   deny: Sender & { call: string; reason?: string };
   answer: Sender & { call: string; text: string };
   close: Sender;

@@ -6,14 +6,13 @@ import {
   continueAsNew,
   uuid4,
 } from '@temporalio/workflow';
-import { type Carried, continuationOf, pack, unpack } from '../core/carry.js';
+import { type Carried, continuationOf, pack } from '../core/carry.js';
 import { settleMissed } from '../core/inbox.js';
-import { closeThread, reopen } from '../core/lifecycle.js';
-import { parseTurnInput } from '../core/parse-input.js';
+import { closeThread } from '../core/lifecycle.js';
+import { openThread } from '../core/open.js';
 import { startNextTurn } from '../core/prompts.js';
-import { type Ending, newState, runningTurn } from '../core/state.js';
+import { runningTurn } from '../core/state.js';
 import { resultOf } from '../core/turn.js';
-import { messageOf } from '../protocol/errors.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { Continuation, TurnInput } from '../protocol/workflow.js';
 import { keepPublishing, publish } from './display.js';
@@ -33,7 +32,7 @@ export function agentTurn(input: TurnInput | Continuation, carried?: Carried): P
   const cancellation = CancellationScope.current();
   // Cancelling the workflow is an interrupt that also closes the thread, so nothing else may be cut short by it.
   return CancellationScope.nonCancellable(async () => {
-    const { run, refusal } = open(input, carried);
+    const run: Run = { ...openThread(input, carried, { now: Date.now, newId: uuid4 }), inFlight: new Set() };
     setHandlers(run);
     cancellation.cancelRequested.catch(() => deliver(run, 'interrupt', { close: true }));
     void keepPublishing(run);
@@ -44,7 +43,7 @@ export function agentTurn(input: TurnInput | Continuation, carried?: Carried): P
       const turn = runningTurn(run.state);
       if (turn) await runTurn(run, turn);
       // Signals arrive only while the workflow waits. None can slip in between these checks and the closing command.
-      if (isDone(run)) return close(run, cancellation.consideredCancelled, refusal);
+      if (isDone(run)) return close(run, cancellation.consideredCancelled);
       const next = pack(run.state) ?? ((await compact(run, 'nothing')) ? pack(run.state) : undefined);
       if (next && !run.abandoned) {
         reportRollover(run);
@@ -53,28 +52,6 @@ export function agentTurn(input: TurnInput | Continuation, carried?: Carried): P
       run.tooLargeToCarry = true;
     }
   });
-}
-
-function open(input: TurnInput | Continuation, carried: Carried | undefined): { run: Run; refusal?: Ending } {
-  const fresh = { journal: [], inFlight: new Set<CancellationScope>(), now: Date.now, newId: uuid4 };
-  let start: TurnInput;
-  try {
-    start = parseTurnInput(input);
-  } catch (error) {
-    // Signals may have come with the start, so the thread opens all the same, to return them.
-    const reason = `The workflow's input is not valid: ${messageOf(error)}.`;
-    return {
-      run: { ...fresh, state: newState({}), abandoned: true },
-      refusal: { status: 'failed', headline: reason, reason },
-    };
-  }
-  const run: Run = { ...fresh, state: carried ? unpack(input as Continuation, carried) : newState(start) };
-  const { reopened, unrecorded = [] } = carried ? (input as Continuation) : {};
-  run.journal.push(...unrecorded);
-  if (reopened) reopen(run, { withPrompt: start.prompt !== undefined });
-  if (start.prompt) deliver(run, 'prompt', start.prompt);
-  startNextTurn(run);
-  return { run };
 }
 
 function isDone({ state, abandoned }: Run): boolean {
@@ -93,8 +70,8 @@ async function awaitTurn(run: Run): Promise<void> {
   if (!hasWork()) await condition(hasWork);
 }
 
-function close(run: Run, cancelled: boolean, refusal: Ending | undefined): TurnResult {
-  const { status, headline, reason } = refusal ?? run.state.turn?.ending ?? { status: 'completed' };
+function close(run: Run, cancelled: boolean): TurnResult {
+  const { status, headline, reason } = run.refusal ?? run.state.turn?.ending ?? { status: 'completed' };
   const result = { ...resultOf(run.state), status, reason };
   closeThread(run, cancelled ? 'cancelled' : status === 'failed' ? 'failed' : 'finished');
   publish(run);

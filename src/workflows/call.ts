@@ -1,5 +1,5 @@
 import type { CallState, Turn } from '../core/state.js';
-import { clip } from '../core/text.js';
+import { clip, editNotice } from '../core/text.js';
 import { record } from '../core/thread.js';
 import type { ResultBudget } from '../protocol/activities.js';
 import type { CallRef } from '../protocol/events.js';
@@ -39,6 +39,7 @@ export function announce({ run, ref, input }: Call): void {
 }
 
 /** Gives a call a result that no activity has recorded. */
-export function finish({ run, ref, budget }: Call, outcome: CallOutcome): void {
-  record(run, { type: 'tool.finished', ...ref, ...outcome, text: clip(outcome.text, budget.textBytes) });
+export function finish({ run, ref, budget, input, planned }: Call, outcome: CallOutcome): void {
+  const text = (input === planned.input ? '' : editNotice(input)) + outcome.text;
+  record(run, { type: 'tool.finished', ...ref, ...outcome, text: clip(text, budget.textBytes) });
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { approveListed } from '../support/cli.js';
 import type { Reply } from '../support/model-server/index.js';
 import { project } from './project.js';
 
@@ -46,7 +47,7 @@ test('a piped line approves nothing, and a turn that was left goes on after rejo
   });
   const second = chat('Thanks\n');
   await second.shows(/Approve write_file/);
-  expect((await run(['approve', id])).code).toBe(0);
+  expect((await approveListed(run, id)).code).toBe(0);
   expect(await second.exited).toMatchObject({ code: 0, stdout: 'Welcome\n' });
   expect(existsSync(join(cwd, 'a.txt'))).toBe(true);
 });

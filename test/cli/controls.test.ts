@@ -1,3 +1,4 @@
+import { approveListed } from '../support/cli.js';
 import { connectToTestServer } from '../support/temporal.js';
 import { configWith, gate, lastText, project, stepOf } from './project.js';
 
@@ -128,6 +129,6 @@ test('--mcp gives the default agent the tools of a server, with approval', async
   );
   const job = start(['run', 'Echo', '--thread', id, '--mcp', 'servers.json']);
   await job.shows(/midcourse approve/);
-  await run(['approve', id]);
+  await approveListed(run, id);
   expect(await job.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Echo: ping') });
 });

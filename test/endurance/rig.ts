@@ -29,6 +29,7 @@ export async function startRig(respond: Respond, serverArgs: string[] = []) {
     folder,
     server,
     client,
+    modelUrl: models.url,
     violations: models.violations,
     async startWorker(settings: Pick<WorkerSettings, 'agents' | 'bundle'>) {
       const worker = await startWorkerProcess({ ...settings, address, folder, modelUrl: models.url });

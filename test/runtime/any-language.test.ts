@@ -73,20 +73,23 @@ test('the plain temporal CLI starts, steers and queries a thread, and bad steers
   expect(await t.thread.steerOutcome('typo')).toMatchObject({ status: 'rejected' });
 });
 
-test('a malformed start fails with its reason, and returns a steer that came with it', async () => {
-  const t = await setUp([]);
-  const start = {
-    workflowId: t.thread.id,
-    taskQueue: t.taskQueue,
-    args: ['test'],
-    signal: 'steer',
-    signalArgs: ['Hello'],
-  };
-  await t.agents.temporal.workflow.signalWithStart('agentTurn', start);
-  await expect(t.thread.result()).rejects.toMatchObject({
-    result: { reason: expect.stringContaining('expected a JSON object with agent'), undelivered: [{ text: 'Hello' }] },
-  });
-});
+test.each([[['test']], [[{ agent: 'test', promt: 'Go' }]], [[{ agent: 'test' }, 'Go']]])(
+  'a start with %j fails with its reason, and returns a steer that came with it',
+  async (args) => {
+    const t = await setUp([]);
+    const start = {
+      workflowId: t.thread.id,
+      taskQueue: t.taskQueue,
+      args,
+      signal: 'steer',
+      signalArgs: ['Hello'],
+    };
+    await t.agents.temporal.workflow.signalWithStart('agentTurn', start);
+    await expect(t.thread.result()).rejects.toMatchObject({
+      result: { reason: expect.stringMatching(/not valid: expected .* agent/), undelivered: [{ text: 'Hello' }] },
+    });
+  },
+);
 
 test('the Temporal UI is given summaries, described handlers, details and search attributes', async () => {
   const steering = tool('look_up', () => t.thread.steer('Use credit').then(() => 'found'));

@@ -39,9 +39,11 @@ test('with no worker, a query and a job say so, while events can be read', async
   expect(await collect(t.thread.events({ follow: false }))).toEqual([]);
 });
 
-test('an agent that no worker has fails the turn with the names that exist; a single agent needs no name', async () => {
-  const t = await setUp(['Done']);
-  await expect(t.agents.run('tset', 'Go')).rejects.toThrow('No worker has the agent "tset". This worker serves: test.');
+test('an agent that no worker has fails the turn, and can be corrected; a single agent needs no name', async () => {
+  const t = await setUp(['Corrected', 'Done']);
+  const mistyped = await t.prompt('Go', { agent: 'tset' });
+  expect((await mistyped.result()).reason).toBe('No worker has the agent "tset". This worker serves: test.');
+  expect((await (await t.prompt()).result()).text).toBe('Corrected');
   expect((await t.agents.run(undefined, 'Go')).text).toBe('Done');
 });
 

@@ -135,3 +135,21 @@ test('with a window of a million tokens, state that will not fit a payload is co
   expect((await (await t.prompt('Again')).result()).status).toBe('completed');
   expect((await eventsOf(t.thread, 'transcript.compacted')).length).toBeGreaterThan(0);
 });
+
+test('a prompt that arrives while the state is being made to fit runs next, also on a worker with a cold cache', async () => {
+  const summary = gate();
+  let summaries = 0;
+  const respond = async (request) => {
+    if (isSummaryRequest(request) && ++summaries === 1) await summary.pass();
+    return { text: 'Fine', usage: { input: 5000, output: 5 } };
+  };
+  const t = await setUp(respond, { modelOptions: { contextWindow: 1_000_000 } });
+  for (let turn = 0; turn < 3; turn++)
+    await t.prompt(randomBytes(640_000).toString('base64')).then((sent) => turn < 2 && sent.result());
+  await summary.reached;
+  await t.stopWorker();
+  const late = await t.prompt('Meanwhile');
+  await t.startWorker();
+  expect((await late.result()).status).toBe('completed');
+  expect(outline(t.requests.at(-1)).at(-1)).toBe('user: Meanwhile');
+});

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { askUserTool, defineTool, sleepTool } from '../../src/index.js';
+import { eventually } from '../../src/server/eventually.js';
 import { calls, eventOf, eventsOf, gate, gatedTool, outline, setUp, tool } from '../support/harness.js';
 
 const never = new Promise(() => {});
@@ -90,8 +91,28 @@ describe('interrupt', () => {
     const t = await setUp([calls('far')], { tools: [tool('far', undefined, { taskQueue: 'nobody-polls-this' })] });
     await t.startJob();
     await eventOf(t.thread, 'tool.started');
+    expect((await t.thread.status()).awaitedQueues).toEqual(['nobody-polls-this']);
     await t.thread.interrupt();
     expect(await eventOf(t.thread, 'tool.finished')).toMatchObject({ status: 'skipped' });
+  });
+
+  test("passes on a tool's own account of how far it got", async () => {
+    const started = gate();
+    const copy = tool('copy', async (_input, { signal }) => {
+      void started.pass();
+      await new Promise((resolve) => signal.addEventListener('abort', resolve));
+      throw new Error('Copied 3 of 9 files');
+    });
+    const t = await setUp([calls('copy')], { tools: [copy] });
+    await t.prompt();
+    await started.reached;
+    await t.prompt('Left behind', { id: 'left' });
+    await t.thread.interrupt({ close: true });
+    expect(await eventOf(t.thread, 'tool.finished')).toMatchObject({
+      status: 'unknown',
+      text: expect.stringContaining('Copied 3 of 9'),
+    });
+    expect(await eventOf(t.thread, 'prompt.undelivered')).toMatchObject({ id: 'left' });
   });
 
   test('is harmless when it names another turn, or none is running', async () => {
@@ -206,6 +227,36 @@ describe('approval', () => {
     await (await t.startJob()).result();
     expect(paid).toEqual([]);
     expect(outline(t.requests[1]).at(-1)).toContain('Nobody decided in time');
+  });
+
+  test.each([
+    ['in time', [1]],
+    ['too late', []],
+  ])('sent %s, and seen only after its timeout, is judged by when it was sent', async (when, expected) => {
+    const { refund, paid } = refundTool({ needsApproval: true, approvalTimeoutMs: 5000 });
+    const t = await setUp([refunds(1), 'Done'], { tools: [refund] });
+    await t.startJob();
+    const { call, time } = await eventOf(t.thread, 'approval.requested');
+    await t.stopWorker();
+    const hasFired = async () =>
+      (await t.handle.fetchHistory()).events.some((event) => event.timerFiredEventAttributes);
+    await eventually(hasFired, 60_000);
+    await t.handle.signal('approve', when === 'in time' ? { call, sentAt: Date.parse(time) } : call);
+    await t.startWorker();
+    await t.thread.result();
+    expect(paid).toEqual(expected);
+  });
+
+  test('of a built-in tool cannot change its input', async () => {
+    const script = [{ calls: [{ name: 'sleep', input: { seconds: 0 } }] }, 'Done'];
+    const t = await setUp(script, { tools: [{ ...sleepTool(), needsApproval: true }] });
+    await t.startJob();
+    const { call } = await eventOf(t.thread, 'approval.requested');
+    await t.thread.approve(call, { input: { secnods: 5 } });
+    expect((await eventOf(t.thread, 'signal.ignored')).reason).toContain('cannot be edited');
+    await t.thread.approve(call);
+    await t.thread.result();
+    expect(outline(t.requests[1]).at(-1)).toBe('result: Slept for 0 s.');
   });
 
   test('is needed when its check throws, and an edited input is validated', async () => {

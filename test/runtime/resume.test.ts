@@ -128,6 +128,20 @@ describe('resume', () => {
     expect(await eventsOf(t.thread, 'steer.delivered')).toMatchObject([{ id: 's', step: 2 }]);
   });
 
+  test('after a termination that came before any worker, the prompt and the steers are all there', async () => {
+    const t = await setUp([calls('work'), 'Done'], { tools: [tool('work')], noWorker: true });
+    await t.startJob();
+    await t.handle.signal('steer', 'Mind this');
+    await t.handle.terminate();
+    const [{ id, text }] = await t.thread.pendingSteers();
+    expect(text).toBe('Mind this');
+    await t.thread.resume();
+    await t.startWorker();
+    await t.thread.result();
+    expect(outline(t.requests[1])).toEqual(['user: Do it', 'calls: work', 'result: work done', 'steer: Mind this']);
+    expect(await t.thread.steerOutcome(id)).toMatchObject({ status: 'delivered' });
+  });
+
   test('asks again for an answer that was cut short', async () => {
     const t = await setUp([{ text: 'Half an', stop: 'length' }, 'Whole']);
     await (await t.startJob()).result();

@@ -83,3 +83,10 @@ export async function cleanUpCli() {
   running.clear();
   for (const folder of folders.splice(0)) rmSync(folder, { recursive: true, force: true });
 }
+
+/** Without a call's id, `approve` only lists what waits. This approves the first of those. */
+export async function approveListed(run, id: string) {
+  const { code, stderr } = await run(['approve', id]);
+  expect(code).toBe(2);
+  return run(['approve', id, /\n {2}(\w{9}) /.exec(stderr)?.[1]]);
+}

@@ -44,7 +44,7 @@ test('an abort ends the whole group, also a child that ignores SIGTERM', async (
   const pid = Number(await started.opened);
   expect(isRunning(pid)).toBe(true);
   abort.abort(new Error('interrupted'));
-  await expect(result).rejects.toThrow('interrupted');
+  await expect(result).rejects.toThrow(`${pid}\n[Interrupted, and was ended]`);
   await until(() => !isRunning(pid));
 });
 

@@ -155,3 +155,13 @@ test('a .gitignore pattern that could backtrack hangs nothing', async () => {
   const root = folderWith({ [name]: 'text', '.gitignore': `${'*a'.repeat(20)}*b\n[z-a]\n[\n(` });
   expect(await toolsIn(root)('list_files')).toBe(`.gitignore\n${name}`);
 });
+
+test('the config, which every command runs, cannot be written, also through a link', async () => {
+  const root = folderWith({ 'midcourse.config.ts': 'old' });
+  symlinkSync('midcourse.config.ts', join(root, 'notes.txt'));
+  const call = toolsIn(root);
+  for (const path of ['midcourse.config.ts', 'sub/midcourse.config.js', 'notes.txt']) {
+    await expect(call('write_file', { path, content: 'x' })).rejects.toThrow('only the user may change it');
+  }
+  expect(await call('read_file', { path: 'midcourse.config.ts' })).toContain('old');
+});

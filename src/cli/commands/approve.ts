@@ -7,10 +7,11 @@ import type { SendingOptions } from '../thread-command.js';
 
 export function register(program: Command): void {
   controlCommand(program, 'approve', 'let a waiting call run')
-    .argument('[call]', "the call's id, unless only one waits", notBlank)
+    .argument('[call]', "the call's id; without it, the waiting calls are listed", notBlank)
     .option('--input <json>', 'run it with this input instead', jsonObject)
     .action((threadId: string, named: string | undefined, options: SendingOptions & { input?: JsonObject }) =>
-      controlCall(threadId, options, { kind: 'approval', named }, (call) => ({
+      // Repeated without an id, the command would approve the next call, which nobody has seen.
+      controlCall(threadId, options, { kind: 'approval', named, mustName: true }, (call) => ({
         signal: 'approve',
         send: (thread) => thread.approve(call, { input: options.input, from: options.from }),
         effect: 'approval.decided',

@@ -7,16 +7,19 @@ import { EventPrinter } from '../watch/event-printer.js';
 import { watch } from '../watch/watch.js';
 
 export function register(program: Command): void {
-  const from = new Option('--from <point>', 'where to begin; recent is the current execution');
+  const from = new Option(
+    '--from <point>',
+    'where to begin; recent is the current execution (default: the one before it)',
+  );
   threadCommand(program, 'attach', "follow a thread's events until it closes; leaving does not affect it")
-    .addOption(from.choices(['start', 'oldest', 'recent', 'now']).default('recent'))
+    .addOption(from.choices(['start', 'oldest', 'recent', 'now']))
     .option('--after <cursor>', 'go on from an event that --json printed')
     .option('--no-follow', 'print what has happened, and end')
     .action(attach);
 }
 
 function attach(threadId: string, options: CommonOptions & EventOptions): Promise<void> {
-  const { from, after, follow } = options;
+  const { from = 1, after, follow } = options;
   return withThread(threadId, options, async (subject) => {
     const { open, url } = await subject.thread.describe();
     const printer = options.json ? { show: printJson, endLine: (): void => {} } : new EventPrinter(process.stdout);

@@ -63,7 +63,7 @@ async function assertUnused(thread: Thread, options: RunOptions): Promise<void> 
   if (!existing) return;
   const command = (name: string): string => commandLine(options, name, thread.id);
   const advice = existing.open
-    ? `Follow it with \`${command('attach')}\`, or give it more work with \`${command('prompt')} TEXT\`.`
+    ? `Follow it with \`${command('attach')}\`, or finish it with \`${command('resume')}\` if its process has ended.`
     : `Go on with it by \`${command('resume')} --prompt TEXT\`.`;
   throw new MidcourseError('thread-exists', `The thread ${JSON.stringify(thread.id)} exists already. ${advice}`);
 }

@@ -9,7 +9,7 @@ import type { CommonOptions } from '../options.js';
 import { printResult } from '../output.js';
 import { safeLine } from '../safe-text.js';
 import { threadCommand, withThread } from '../thread-command.js';
-import { needingWorker } from '../unserved.js';
+import { needingWorker, type Subject, warnIfUnserved } from '../unserved.js';
 import { awaitsPerson, describeWait, recentEvents } from '../waiting-calls.js';
 
 type Shown = ThreadDescription & Partial<ThreadStatus> & { closed?: string; result?: TurnResult };
@@ -25,12 +25,25 @@ function status(threadId: string, options: CommonOptions): Promise<void> {
     const shown: Shown = await (description.open
       ? needingWorker(subject, thread.status())
       : closedStatus(thread, description));
-    const waits = shown.calls?.filter(awaitsPerson).map((call) => describeWait(thread.id, call, options)) ?? [];
+    const waits = await waitsOf(subject, shown.calls ?? []);
+    if (description.awaitedQueues.length > 0) await warnIfUnserved(subject);
     const fields = fieldsOf(shown).flatMap(([name, value]) =>
       value ? `${name.padEnd(9)}${safeLine(value, 1000)}` : [],
     );
     printResult(options, shown, [...fields, ...waits].join('\n'));
   });
+}
+
+/** A child's approval holds up its parent too. */
+async function waitsOf(subject: Subject, calls: OpenCall[]): Promise<string[]> {
+  const ofChildren = calls.map(async ({ threadId }) => {
+    if (!threadId) return [];
+    const thread = subject.client.thread(threadId);
+    const status = await thread.status().catch(() => undefined);
+    return waitsOf({ ...subject, thread }, status?.calls ?? []);
+  });
+  const own = calls.filter(awaitsPerson).map((call) => describeWait(subject.thread.id, call, subject.options));
+  return [...own, ...(await Promise.all(ofChildren)).flat()];
 }
 
 /** From history, since a closed thread may never have a worker again. */

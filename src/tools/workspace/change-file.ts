@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { access, constants, mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { openFile, unlessMissing } from './open-file.js';
 import type { Place } from './workspace.js';
@@ -19,6 +19,9 @@ export async function changeFile(
   signal: AbortSignal,
   change: (text: string | undefined) => string,
 ): Promise<void> {
+  // Every later command would run it, with the user's keys, which would make writing as strong as a shell.
+  if (/^midcourse\.config\./i.test(basename(place.path)))
+    throw new Error(`${place.name} is run by midcourse, so only the user may change it.`);
   const run = async (): Promise<void> => {
     const before = await readForChange(place).catch(unlessMissing);
     const bom = before?.startsWith(BOM) ? BOM : '';

@@ -53,8 +53,9 @@ export function shellTool(root: string): Tool<z.infer<typeof input>> {
       report();
       const text = output.text().replace(/[^\n]$/, '$&\n');
       if (exit !== undefined) return `${text}[${typeof exit === 'number' ? 'Exit code' : 'Ended by'} ${exit}]`;
-      signal.throwIfAborted();
-      throw new Error(`${text}[Timed out after ${timeout_seconds} s, and was ended]`);
+      throw new Error(
+        `${text}[${signal.aborted ? 'Interrupted' : `Timed out after ${timeout_seconds} s`}, and was ended]`,
+      );
     },
   };
 }

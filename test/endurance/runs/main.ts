@@ -1,5 +1,6 @@
 import { Argument, Command } from 'commander';
 import { count, printFigures, runCommand } from '../command-line.js';
+import { interrupt } from './interrupt.js';
 import { largeContext } from './large-context.js';
 import { longThread } from './long-thread.js';
 import { recovery } from './recovery.js';
@@ -9,6 +10,7 @@ const RUNS = {
   'many-turns': ({ size = 1000, window }) => longThread({ turns: size, stepsPerTurn: 2, contextWindow: window }),
   'large-context': ({ size = 100 }) => largeContext(size),
   recovery,
+  interrupt: ({ size = 15 }) => interrupt(size),
 };
 
 async function main(name: keyof typeof RUNS, options) {
@@ -27,7 +29,7 @@ void runCommand(
   new Command('endurance')
     .description('Prints the figures of a long run, and fails if one of its claims does not hold.')
     .addArgument(new Argument('<name>').choices(Object.keys(RUNS)))
-    .option('--size <n>', 'steps, or for many-turns turns, in place of the full size', count)
+    .option('--size <n>', 'steps, turns or interrupts, in place of the full size', count)
     .option('--window <tokens>', "the model's window in long-turn and many-turns", count, 128_000)
     .option('--untimed', 'leaves out the claims about time and memory')
     .option('--minutes <n>', 'after which the run fails', count, 60)
