@@ -6,5 +6,7 @@ module.exports = {
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'] },
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  // Most tests wait on a server or a timer, so even two cores keep three files going.
+  maxWorkers: 3,
   testTimeout: 90_000,
 };

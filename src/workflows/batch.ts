@@ -43,7 +43,8 @@ async function runCall(call: Call, slots: Slots): Promise<void> {
   }
   if (turn.ending && !turn.calls[planned.id]) return finish(call, SKIPPED);
   // Waiting takes no slot, so the rest of a parallel batch goes on meanwhile.
-  if (planned.needsApproval && !(await awaitApproval(call, tool))) return;
+  const isPastApproval = (turn.calls[planned.id]?.state ?? 'approval') !== 'approval';
+  if (planned.needsApproval && !isPastApproval && !(await awaitApproval(call, tool))) return;
   const { builtin } = tool;
   if (builtin?.kind === 'ask') return awaitAnswer(call);
   if (builtin?.kind === 'sleep') return sleepUntilDue(call);

@@ -24,9 +24,9 @@ export const SKIPPED: CallOutcome = {
   trusted: true,
 };
 
-/** Marks a call as begun, unless an earlier execution has. `onBegin` therefore runs once for each call. */
+/** Puts a call in a state, unless an earlier execution has. `onBegin` therefore runs once. */
 export function begin<State extends CallState>({ turn, ref }: Call, state: State, onBegin: () => void): State {
-  if (!turn.calls[ref.call]) {
+  if (turn.calls[ref.call]?.state !== state.state) {
     turn.calls[ref.call] = state;
     onBegin();
   }
