@@ -15,9 +15,9 @@ import { runningTurn } from '../core/state.js';
 import { resultOf } from '../core/turn.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { Continuation, TurnInput } from '../protocol/workflow.js';
-import { keepPublishing, publish } from './display.js';
+import { display, keepPublishing } from './display.js';
 import { deliver, setHandlers } from './handlers.js';
-import { takeJournal } from './journal.js';
+import { flushJournal, takeJournal } from './journal.js';
 import { abortRequestsOnFlood, compact, loadAgent } from './model-steps.js';
 import { reportRollover } from './report-events.js';
 import { type Run, shouldRollOver } from './run.js';
@@ -67,14 +67,17 @@ async function awaitTurn(run: Run): Promise<void> {
     if (!runningTurn(run.state)) settleMissed(run, 'no turn is running');
     startNextTurn(run);
   }
-  if (!hasWork()) await condition(hasWork);
+  if (hasWork()) return;
+  display(run);
+  await condition(hasWork);
 }
 
 function close(run: Run, cancelled: boolean): TurnResult {
   const { status, headline, reason } = run.refusal ?? run.state.turn?.ending ?? { status: 'completed' };
   const result = { ...resultOf(run.state), status, reason };
   closeThread(run, cancelled ? 'cancelled' : status === 'failed' ? 'failed' : 'finished');
-  publish(run);
+  flushJournal(run);
+  display(run);
   if (cancelled) throw new CancelledFailure('The thread was cancelled');
   if (status === 'failed') throw ApplicationFailure.nonRetryable(headline, 'TurnFailed', result);
   return result;

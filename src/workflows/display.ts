@@ -13,21 +13,17 @@ const LISTED = 10;
 const AGENT = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
 const STATE = defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD');
 
-/** Keeps history and the Temporal UI up to date whenever the workflow is about to wait. */
+/** Records the events that no command has taken by the time that the workflow is about to wait. */
 export async function keepPublishing(run: Run): Promise<never> {
-  const progress = (): string => {
-    const { transcript, turn } = run.state;
-    return `${phaseOf(run, run.activity)} ${transcript.entries.length} ${Object.keys(turn?.calls ?? {}).length}`;
-  };
   for (;;) {
-    const published = progress();
-    await condition(() => run.journal.length > 0 || progress() !== published);
-    publish(run);
+    await condition(() => run.journal.length > 0);
+    flushJournal(run);
+    display(run);
   }
 }
 
-export function publish(run: Run): void {
-  flushJournal(run);
+/** Brings the Temporal UI up to date. */
+export function display(run: Run): void {
   setCurrentDetails(detailsOf(run));
   const { definition } = run.state;
   if (!definition?.searchable) return;
@@ -46,8 +42,9 @@ function searchStateOf(phase: Phase): string {
 }
 
 /** Waits on a labelled timer, even with no deadline, since only that puts the wait on the UI's timeline. */
-export async function waitVisibly(summary: string, isOver: () => boolean, until?: number): Promise<boolean> {
-  return isOver() || condition(isOver, until ? Math.max(1, until - Date.now()) : '3650 days', { summary });
+export async function waitVisibly(run: Run, summary: string, isOver: () => boolean, until?: number): Promise<boolean> {
+  display(run);
+  return isOver() || condition(isOver, until ? Math.max(1, until - run.now()) : '3650 days', { summary });
 }
 
 export function loadSummary({ state }: Run): string {

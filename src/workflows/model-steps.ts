@@ -2,7 +2,6 @@ import { type ActivityOptions, condition } from '@temporalio/workflow';
 import { canAwaitSummary, compactionOf, narrowWindow, planCut } from '../core/compaction.js';
 import { drainInbox } from '../core/inbox.js';
 import type { Turn } from '../core/state.js';
-import type { Activity } from '../core/status.js';
 import { absorb, record } from '../core/thread.js';
 import { deltaOf } from '../core/transcript.js';
 import { acceptReply, isAtBoundary } from '../core/turn.js';
@@ -18,7 +17,7 @@ import type {
 import type { ModelFinished } from '../protocol/events.js';
 import { ACTIVITIES } from '../protocol/names.js';
 import { loadSummary, modelSummary } from './display.js';
-import { type Failure, type Performed, perform } from './perform.js';
+import { type Failure, perform } from './perform.js';
 import { abortInFlight, type Run, shouldRollOver } from './run.js';
 
 const DELTA_BYTES = 512 * 1024;
@@ -50,8 +49,14 @@ export async function requestReply(run: Run, turn: Turn): Promise<Failure | unde
   const step = turn.steps + 1;
   const input = { type: 'model.started', turn: turn.number, step, ...modelInput(run) } as const;
   const options = { ...OPTIONS, summary: modelSummary(step, steers) };
-  const request = perform<CallModelInput, ModelFinished | null>(run, ACTIVITIES.callModel, input, options);
-  const { result, failure } = await during(run, 'model', request);
+  run.activity = 'model';
+  const { result, failure } = await perform<CallModelInput, ModelFinished | null>(
+    run,
+    ACTIVITIES.callModel,
+    input,
+    options,
+  );
+  run.activity = undefined;
   if (result) acceptReply(run, turn, result);
   return failure?.type === 'cancelled' ? undefined : failure;
 }
@@ -61,13 +66,14 @@ export async function compact(run: Run, keep: 'recent' | 'nothing', mayWait = fa
   const removed = planCut(run.state, keep);
   if (removed === 0) return false;
   const options = { ...OPTIONS, summary: `Summarize ${removed} entries` };
-  const request = perform<CompactInput, CompactResult | null>(
+  run.activity = 'compacting';
+  const { result, failure } = await perform<CompactInput, CompactResult | null>(
     run,
     ACTIVITIES.compact,
     { turn: run.state.turn?.number ?? 0, removed, ...modelInput(run) },
     options,
   );
-  const { result, failure } = await during(run, 'compacting', request);
+  run.activity = undefined;
   const wasAborted = result === null || failure?.type === 'cancelled';
   if (wasAborted || (failure && mayWait && canAwaitSummary(run.state))) return true;
   record(run, compactionOf(run.state, removed, result));
@@ -92,11 +98,4 @@ function modelInput({ state }: Run): Omit<ModelActivityInput, keyof ActivityInpu
     transcript: deltaOf(state.transcript, DELTA_BYTES),
     route: state.route,
   };
-}
-
-async function during<T>(run: Run, activity: Activity, work: Promise<Performed<T>>): Promise<Performed<T>> {
-  run.activity = activity;
-  const performed = await work;
-  run.activity = undefined;
-  return performed;
 }

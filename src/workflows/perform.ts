@@ -10,6 +10,7 @@ import {
 } from '@temporalio/workflow';
 import { type ActivityInput, NOT_ON_THIS_WORKER } from '../protocol/activities.js';
 import { messageOf } from '../protocol/errors.js';
+import { display } from './display.js';
 import { takeJournal } from './journal.js';
 import { type Run, shouldRollOver } from './run.js';
 
@@ -66,6 +67,7 @@ export function perform<Input extends ActivityInput, Result>(
 export async function inFlight<T>(run: Run, work: () => Promise<T>): Promise<T> {
   const scope = new CancellationScope();
   run.inFlight.add(scope);
+  display(run);
   try {
     return await scope.run(work);
   } finally {

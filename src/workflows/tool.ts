@@ -3,7 +3,7 @@ import { NOT_ON_THIS_WORKER, type RunToolInput, type RunToolResult } from '../pr
 import type { ToolDefinition } from '../protocol/definition.js';
 import type { CallOutcome } from '../protocol/transcript.js';
 import { type Call, finish, SKIPPED } from './call.js';
-import { toolSummary } from './display.js';
+import { display, toolSummary } from './display.js';
 import { type Failure, perform } from './perform.js';
 
 /** The activity times the tool out itself, and tells the model. Temporal's timeout is only the backstop. */
@@ -29,6 +29,8 @@ export async function runTool(call: Call, tool: ToolDefinition): Promise<void> {
   );
   if (failure) finish(call, outcomeOf(failure, tool));
   else absorb(run, result);
+  // After the batch's last call, the next request does this.
+  if (Object.keys(turn.calls).length > 0) display(run);
 }
 
 function outcomeOf({ type, reason }: Failure, { idempotent }: ToolDefinition): CallOutcome {

@@ -36,7 +36,7 @@ export async function runTurn(run: Run, turn: Turn): Promise<void> {
     } else if (shouldRollOver(run)) {
       return;
     } else if (state.paused) {
-      await waitVisibly('Paused', () => !state.paused || Boolean(turn.ending) || shouldRollOver(run));
+      await waitVisibly(run, 'Paused', () => !state.paused || Boolean(turn.ending) || shouldRollOver(run));
     } else if (needsCompaction(state) && compactedAtStep !== turn.steps) {
       compactedAtStep = turn.steps;
       await compact(run, 'recent', true);
@@ -57,7 +57,8 @@ function failed({ headline, reason }: Failure): Ending {
 /** The other budgets are checked at boundaries, but time also runs out in the middle of a call. */
 async function enforceDeadline(run: Run, turn: Turn): Promise<void> {
   const left = remaining(run.state, turn, 'maxDurationMs', run.now());
-  if (left === Infinity || (await waitVisibly('Time budget', () => Boolean(turn.ending), run.now() + left))) return;
+  if (left === Infinity || (await waitVisibly(run, 'Time budget', () => Boolean(turn.ending), run.now() + left)))
+    return;
   turn.ending ??= limitReached(run.state, turn, Infinity);
   abortInFlight(run);
 }

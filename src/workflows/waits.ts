@@ -72,7 +72,7 @@ async function waitFor(
   { label, until, isReady }: { label: string; until?: number; isReady(): boolean },
 ): Promise<'ready' | 'stopped' | 'due' | 'rollover'> {
   const mustYield = (): boolean => run.inFlight.size === 0 && shouldRollOver(run);
-  const wasWoken = await waitVisibly(label, () => isReady() || Boolean(turn.ending) || mustYield(), until);
+  const wasWoken = await waitVisibly(run, label, () => isReady() || Boolean(turn.ending) || mustYield(), until);
   if (isReady()) return 'ready';
   if (turn.ending) return 'stopped';
   return wasWoken || !until ? 'rollover' : 'due';
