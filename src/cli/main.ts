@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import Module from 'node:module';
 import { Command } from 'commander';
 import { exitCodeOf, reportError } from './exit.js';
 import { flushOutput, tolerateClosedPipes } from './output.js';
@@ -26,6 +27,8 @@ function createProgram(invoked = ''): Command {
 }
 
 async function main(): Promise<void> {
+  // Node 22 and later keep compiled code, which is most of a short command's time.
+  (Module as { enableCompileCache?(): void }).enableCompileCache?.();
   tolerateClosedPipes();
   let wantsJson = false;
   try {

@@ -1,4 +1,3 @@
-import type { Carried } from '../core/carry.js';
 import { openThread } from '../core/open.js';
 import { isSignalName, UNREADABLE } from '../core/parse-input.js';
 import { receive } from '../core/receive.js';
@@ -11,7 +10,7 @@ import type { PendingSteer } from '../protocol/workflow.js';
 import { startOf } from './cursor.js';
 import { type Execution, wasTerminated } from './describe.js';
 import { executionEvents } from './events.js';
-import { decode, historyOf } from './history.js';
+import { decode, decodeAll, historyOf } from './history.js';
 import { query, queryTranscript } from './query.js';
 import type { Address } from './session.js';
 
@@ -63,7 +62,7 @@ async function unstartedThread(address: Address, execution: Execution): Promise<
   for await (const event of historyOf(address, execution.runId)) {
     if (event.workflowTaskCompletedEventAttributes) return undefined;
     const input = event.workflowExecutionStartedEventAttributes?.input?.payloads;
-    thread ??= openThread(await decode(address, input), await decode<Carried>(address, input, { index: 1 }), clock);
+    thread ??= openThread(await decodeAll(address, input), clock);
     const signal = event.workflowExecutionSignaledEventAttributes;
     const name = signal?.signalName ?? '';
     if (isSignalName(name))

@@ -39,7 +39,7 @@ export async function factsOf(
   if (memo) return (await decode<Fact[] | undefined>(address, [memo])) ?? [];
 
   const continued = event.workflowExecutionContinuedAsNewEventAttributes;
-  if (continued) return (await decode<Continuation>(address, continued.input?.payloads?.slice(0, 1))).events ?? [];
+  if (continued) return (await decode<Continuation>(address, continued.input?.payloads)).events ?? [];
 
   const wasEnded = event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes;
   return wasEnded ? [{ type: 'thread.closed', reason: 'terminated' }] : [];

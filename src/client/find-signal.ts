@@ -31,7 +31,7 @@ async function findInHistory(address: Address, runId: string, id: string): Promi
 
 async function messageIn(address: Address, event: HistoryEvent): Promise<unknown> {
   const started = event.workflowExecutionStartedEventAttributes;
-  if (started) return (await decode<TurnInput>(address, started.input?.payloads?.slice(0, 1))).prompt;
+  if (started) return (await decode<TurnInput>(address, started.input?.payloads)).prompt;
   const signal = event.workflowExecutionSignaledEventAttributes;
   const isMessage = ['steer', 'prompt', 'send'].includes(signal?.signalName ?? '');
   return isMessage ? decode(address, signal?.input?.payloads) : undefined;

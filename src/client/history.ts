@@ -71,15 +71,20 @@ function expired({ threadId }: Address): MidcourseError {
   return new MidcourseError('history-expired', message);
 }
 
-/** Decodes as the SDK encoded, since a codec may choose its key by the workflow or the activity. */
+/** Decodes the first payload as the SDK encoded it, since a codec may choose its key by the workflow or the activity. */
 export function decode<T>(
   { client, threadId }: Decoding,
   payloads: Payloads,
-  { index = 0, activity }: { index?: number; activity?: { activityId: string | undefined; isLocal: boolean } } = {},
+  { activity }: { activity?: { activityId: string | undefined; isLocal: boolean } } = {},
 ): Promise<T> {
   const owner = { namespace: client.options.namespace, workflowId: threadId };
   const context: SerializationContext = activity
     ? { type: 'activity', ...owner, ...activity }
     : { type: 'workflow', ...owner };
-  return decodeFromPayloadsAtIndex<T>(client.options.loadedDataConverter, index, payloads, context);
+  return decodeFromPayloadsAtIndex<T>(client.options.loadedDataConverter, 0, payloads?.slice(0, 1), context);
+}
+
+/** All of a workflow's arguments. */
+export function decodeAll(address: Decoding, payloads: Payloads): Promise<unknown[]> {
+  return Promise.all((payloads ?? []).map((payload) => decode(address, [payload])));
 }

@@ -1,8 +1,9 @@
+import type { Carried } from '../core/carry.js';
 import type { ThreadState } from '../core/state.js';
 import { isMidcourseError, MidcourseError } from '../protocol/errors.js';
 import type { Continuation, TurnInput } from '../protocol/workflow.js';
 import { currentExecution } from './describe.js';
-import { type Decoding, decode, type HistoryEvent, oneEventOf } from './history.js';
+import { type Decoding, decode, decodeAll, type HistoryEvent, oneEventOf } from './history.js';
 import type { Address } from './session.js';
 
 /** How one of a thread's executions began. */
@@ -29,11 +30,11 @@ export async function* originsOf(address: Address, newest?: string): AsyncGenera
 export async function originOf(address: Decoding, runId: string, first: HistoryEvent): Promise<Origin> {
   const started = first.workflowExecutionStartedEventAttributes;
   const payloads = started?.input?.payloads;
-  const input: Origin['input'] = (await decode<Origin['input']>(address, payloads?.slice(0, 1))) ?? {};
+  const input: Origin['input'] = (await decode<Origin['input']>(address, payloads)) ?? {};
   const state = async (): Promise<ThreadState> => {
     const [{ unpack }, { newState }] = await Promise.all([import('../core/carry.js'), import('../core/state.js')]);
     return input.version
-      ? unpack(input as Continuation, await decode(address, payloads, { index: 1 }))
+      ? unpack(input as Continuation, (await decodeAll(address, payloads?.slice(1))) as Carried)
       : newState(input);
   };
   const previousRunId = input.version ? input.resumes || started?.continuedExecutionRunId || undefined : undefined;

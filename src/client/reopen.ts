@@ -44,5 +44,5 @@ export function reopeningArguments(
       'invalid-input',
       "The thread's state is too large to carry over. Fork it from an earlier step.",
     );
-  return [continuation, carried];
+  return [continuation, ...carried];
 }

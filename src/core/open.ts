@@ -11,15 +11,15 @@ import type { Thread } from './thread.js';
 const START_FIELDS = ['agent', 'prompt', 'keepOpen', 'context', 'parent'];
 
 /** The thread as an execution's arguments give it, before any signal. */
-export function openThread(input: unknown, carried: Carried | undefined, clock: Pick<Thread, 'now' | 'newId'>): Thread {
+export function openThread([input, ...carried]: unknown[], clock: Pick<Thread, 'now' | 'newId'>): Thread {
   const continuation = input as Continuation | undefined;
-  if (continuation?.version && carried)
-    return goOn({ ...clock, journal: [], state: unpack(continuation, carried) }, continuation);
+  if (continuation?.version && carried.length > 0)
+    return goOn({ ...clock, journal: [], state: unpack(continuation, carried as Carried) }, continuation);
   try {
     const start = parseTurnInput(input);
     const stray = Object.keys(input ?? {}).find((field) => !START_FIELDS.includes(field));
     // A misspelt or misplaced prompt would otherwise give a job that completes without doing anything.
-    if (stray || carried !== undefined)
+    if (stray || carried.length > 0)
       throw new Error('expected one object, with no fields but agent, prompt, keepOpen and context');
     return goOn({ ...clock, journal: [], state: newState(start) }, start);
   } catch (error) {

@@ -23,7 +23,7 @@ export interface Parent {
   budget: Pick<Budget, 'maxTokens' | 'maxCostUsd'>;
 }
 
-/** The first argument of an execution that goes on from carried state, which is its second. */
+/** The first argument of an execution that goes on from carried state, which is in the others. */
 export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepOpen' | 'prompt'> {
   version: number;
   /** The last events of the previous execution, among them its turn's result. */

@@ -6,7 +6,7 @@ import {
   continueAsNew,
   uuid4,
 } from '@temporalio/workflow';
-import { type Carried, continuationOf, pack } from '../core/carry.js';
+import { continuationOf, pack } from '../core/carry.js';
 import { settleMissed } from '../core/inbox.js';
 import { closeThread } from '../core/lifecycle.js';
 import { openThread } from '../core/open.js';
@@ -14,7 +14,7 @@ import { startNextTurn } from '../core/prompts.js';
 import { runningTurn } from '../core/state.js';
 import { resultOf } from '../core/turn.js';
 import type { TurnResult } from '../protocol/result.js';
-import type { Continuation, TurnInput } from '../protocol/workflow.js';
+import type { TurnInput } from '../protocol/workflow.js';
 import { display, keepPublishing } from './display.js';
 import { deliver, setHandlers } from './handlers.js';
 import { flushJournal, takeJournal } from './journal.js';
@@ -28,11 +28,11 @@ const JOURNAL_BYTES = 128 * 1024;
 
 /** One execution of a thread: it waits for a prompt, runs that turn, and then continues as new or closes. */
 export function agentTurn(input: TurnInput): Promise<TurnResult>;
-export function agentTurn(input: TurnInput | Continuation, carried?: Carried): Promise<TurnResult> {
+export function agentTurn(...args: unknown[]): Promise<TurnResult> {
   const cancellation = CancellationScope.current();
   // Cancelling the workflow is an interrupt that also closes the thread, so nothing else may be cut short by it.
   return CancellationScope.nonCancellable(async () => {
-    const run: Run = { ...openThread(input, carried, { now: Date.now, newId: uuid4 }), inFlight: new Set() };
+    const run: Run = { ...openThread(args, { now: Date.now, newId: uuid4 }), inFlight: new Set() };
     setHandlers(run);
     cancellation.cancelRequested.catch(() => deliver(run, 'interrupt', { close: true }));
     void keepPublishing(run);
@@ -47,7 +47,7 @@ export function agentTurn(input: TurnInput | Continuation, carried?: Carried): P
       const next = pack(run.state) ?? ((await compact(run, 'nothing')) ? pack(run.state) : undefined);
       if (next && !run.abandoned) {
         reportRollover(run);
-        return continueAsNew({ ...continuationOf(run.state), events: takeJournal(run, JOURNAL_BYTES) }, next);
+        return continueAsNew({ ...continuationOf(run.state), events: takeJournal(run, JOURNAL_BYTES) }, ...next);
       }
       run.tooLargeToCarry = true;
     }

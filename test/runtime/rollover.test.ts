@@ -10,7 +10,11 @@ const runsOf = (events) => new Set(events.map(({ runId }) => runId)).size;
 /** Fills the history with oversized steers, which are rejected, until the execution rolls over. */
 async function flood({ handle }) {
   const { runId } = await handle.describe();
-  while ((await handle.describe()).runId === runId) await handle.signal('steer', 'x'.repeat(400_000));
+  while ((await handle.describe()).runId === runId) {
+    await handle.signal('steer', 'x'.repeat(400_000));
+    // Waits for the worker, since a sender that outruns it by 50 MB gets any workflow terminated.
+    await handle.query('status');
+  }
 }
 
 test('history grows linearly with the steps', async () => {

@@ -1,0 +1,40 @@
+import { continuationOf, pack, unpack } from '../../src/core/carry.js';
+import { applyFact } from '../../src/core/transcript.js';
+import { NO_USAGE } from '../../src/core/usage.js';
+import { newThread } from './new-thread.js';
+
+function addTurn({ transcript }, id) {
+  applyFact(transcript, { type: 'turn.started', turn: 1, id, text: `${id} é `.repeat(6000) });
+  applyFact(transcript, { type: 'model.finished', id, text: 'Done', calls: [], usage: NO_USAGE } as any);
+}
+
+test('state survives many rollovers and a compaction, and old entries are not compressed again', () => {
+  const expected = newThread().state;
+  let state = newThread().state;
+  let segments: unknown[] = [];
+  for (let turn = 0; turn < 20; turn++) {
+    for (const each of [state, expected]) {
+      addTurn(each, `turn-${turn}`);
+      const summary = { text: 'Summary', kept: [] };
+      if (turn === 10) applyFact(each.transcript, { type: 'transcript.compacted', removed: 4, summary } as any);
+    }
+    const carried = pack(state);
+    if (turn !== 10) expect(segments.every((segment, index) => segment === carried[index + 1])).toBe(true);
+    segments = carried.slice(1);
+    state = unpack(continuationOf(state), carried);
+    expect(state).toEqual(expected);
+  }
+  expect(segments.length).toBeGreaterThan(3);
+});
+
+test('state of a later format is refused, so that a newer worker takes the thread', () => {
+  const { state } = newThread();
+  expect(() => unpack({ ...continuationOf(state), version: 2 }, pack(state))).toThrow('needs a later release');
+});
+
+test('state saved in format 1, with a segment, opens', () => {
+  const carried = require('./carried-format-1.json').map((part) => Buffer.from(part, 'base64'));
+  const { agent, transcript } = unpack({ version: 1, turn: 1, step: 1 }, carried);
+  expect([carried.length, agent]).toEqual([2, 'a']);
+  expect(transcript.entries.map(({ text }) => text)).toEqual(['é '.repeat(30_000), 'b '.repeat(9000)]);
+});
