@@ -39,7 +39,9 @@ async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: 
   const { turn, step, call } = input;
   const parsed = await validate(tool.input, input.input);
   if (parsed.problem !== undefined) return { status: 'error', text: `Not run: invalid arguments. ${parsed.problem}` };
-  if (attempt.signal.aborted && attempt.context.info.attempt === 1) {
+  if (attempt.signal.aborted) {
+    // An earlier attempt may have taken effect.
+    if (attempt.context.info.attempt > 1) return unlessAbandoned(attempt, tool, undefined);
     return { status: 'skipped', text: 'This call was stopped before it started.', trusted: true };
   }
 
@@ -83,6 +85,11 @@ async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: 
   if (signal.aborted && signal.reason !== attempt.signal.reason) {
     return { status: 'timeout', text: `The call timed out after ${timeoutMs / 1000} s. ${UNCERTAIN}`, trusted: true };
   }
+  return unlessAbandoned(attempt, tool, outcome);
+}
+
+/** Leaves an abandoned call to another attempt, where that is safe. No outcome means that the call was stopped. */
+function unlessAbandoned(attempt: Attempt, tool: Tool, outcome: CallOutcome | undefined): CallOutcome {
   const reason = abortReasonOf(attempt.signal);
   if (reason === 'attempt-abandoned' && (tool.idempotent || tool.inline)) throw abandoned();
   const cause = reason === 'turn-stopped' ? 'The turn was stopped' : 'Its worker was stopped';

@@ -1,3 +1,4 @@
+import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
 import { invocation } from './invocation.js';
 import type { ConnectionOptions } from './options.js';
 
@@ -8,6 +9,12 @@ export function commandLine(options: ConnectionOptions, command: string, ...oper
   const flags = REPEATED.flatMap((name) => (options[name] ? [`--${name}`, options[name]] : []));
   const end = operands.some((operand) => operand.startsWith('-')) ? ['--'] : [];
   return [invocation(), command, ...[...flags, ...end, ...operands].map(shellWord)].join(' ');
+}
+
+export function workerCommand(options: ConnectionOptions, taskQueue: string): string {
+  return (
+    commandLine(options, 'worker') + (taskQueue === DEFAULT_TASK_QUEUE ? '' : ` --task-queue ${shellWord(taskQueue)}`)
+  );
 }
 
 export function shellWord(word: string): string {

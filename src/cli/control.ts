@@ -20,6 +20,8 @@ export interface Control {
   about?: string;
   /** What it does even if the thread calls it ignored. */
   otherEffect?: string;
+  /** The event that shows it to have been applied where no turn was running, and what to say then. */
+  whenIdle?: { effect: Fact['type']; done: string };
   done: string;
 }
 
@@ -66,7 +68,7 @@ export function reportVerdict(options: SendingOptions, verdict: Verdict, done = 
 async function verdictOn(
   thread: Thread,
   { from, wait }: SendingOptions,
-  { signal: name, effect, about, otherEffect }: Control,
+  { signal: name, effect, about, otherEffect, whenIdle }: Control,
   after: string | undefined,
 ): Promise<Verdict> {
   const signal = wait ? undefined : AbortSignal.timeout(PATIENCE_MS);
@@ -77,6 +79,7 @@ async function verdictOn(
         if (!otherEffect) return { status: 'ignored', reason: event.reason };
         return { status: 'applied', reason: `${otherEffect} Nothing else changes: ${event.reason}.` };
       }
+      if (event.type === whenIdle?.effect && isFrom(event, from)) return { status: 'applied', reason: whenIdle.done };
       const subject = 'call' in event ? event.call : 'id' in event ? event.id : undefined;
       if (event.type === effect && subject === about && isFrom(event, from)) return { status: 'applied' };
     }
@@ -86,7 +89,7 @@ async function verdictOn(
   return { status: 'sent', reason: 'No worker has confirmed it yet. It is durable.' };
 }
 
-/** A withdrawal's event names the steer's sender, not its own. */
+/** A withdrawal's event names the steer's sender, not its own, and the thread's end names nobody. */
 function isFrom(event: { type: string; from?: string }, from: string | undefined): boolean {
-  return event.type === 'steer.withdrawn' || event.from === from;
+  return event.type === 'steer.withdrawn' || event.type === 'thread.closed' || event.from === from;
 }

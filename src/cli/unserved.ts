@@ -3,8 +3,7 @@ import type { Agents } from '../client/agents.js';
 import type { ThreadDescription } from '../client/describe.js';
 import type { Thread } from '../client/thread.js';
 import { MidcourseError } from '../protocol/errors.js';
-import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
-import { commandLine, shellWord } from './command-line.js';
+import { workerCommand } from './command-line.js';
 import type { ConnectionOptions } from './options.js';
 import { note } from './output.js';
 import { findRun, isHosted } from './runs/run-record.js';
@@ -33,12 +32,6 @@ export async function unserved({ client, thread, options }: Subject): Promise<st
   if (run) return isHosted(run) ? undefined : `${problem} ${takeUpAdvice(run, options)}`;
   if ((await client.workers(taskQueue)).length > 0) return undefined;
   return `${problem} Start one with \`${workerCommand(options, taskQueue)}\`.`;
-}
-
-function workerCommand(options: ConnectionOptions, taskQueue: string): string {
-  return (
-    commandLine(options, 'worker') + (taskQueue === DEFAULT_TASK_QUEUE ? '' : ` --task-queue ${shellWord(taskQueue)}`)
-  );
 }
 
 export async function warnIfUnserved(subject: Subject): Promise<void> {

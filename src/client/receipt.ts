@@ -100,14 +100,14 @@ export class Receipt {
 
   #isAbout(event: DurableEvent): boolean {
     if (isSteerEvent(event)) return this.#kind !== 'prompt' && event.id === this.#id;
-    const isPromptEvent =
-      event.type === 'turn.started' || event.type === 'prompt.queued' || event.type === 'prompt.rejected';
-    return this.#kind !== 'steer' && isPromptEvent && event.id === this.#id;
+    const isPromptEvent = event.type === 'turn.started' || event.type.startsWith('prompt.');
+    return this.#kind !== 'steer' && isPromptEvent && 'id' in event && event.id === this.#id;
   }
 
   #outcomeOf(event: DurableEvent, previous: SteerOutcome | undefined): SteerOutcome | undefined {
     if (event.type === 'turn.started') return { status: 'prompted', reason: `it started turn ${event.turn}` };
     if (event.type === 'prompt.rejected') return { status: 'rejected', reason: event.reason };
+    if (event.type === 'prompt.undelivered') return { status: 'undelivered', reason: event.reason };
     return event.type === 'steer.edited' ? previous : outcomeOf(event);
   }
 

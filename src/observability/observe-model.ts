@@ -1,5 +1,6 @@
 import { type Attributes, context, SpanKind, trace } from '@opentelemetry/api';
 import { kindOf } from '../activities/ask-models.js';
+import { priced } from '../core/usage.js';
 import type { Model, ModelReply, ModelRequest, TokenUsage } from '../protocol/model.js';
 import { activityPlace } from './activity-place.js';
 import { addContent, replyContent, requestContent } from './content.js';
@@ -42,10 +43,11 @@ async function generate(model: Model, request: ModelRequest, modelLabels: Attrib
   addContent(span, () => requestContent(request));
   try {
     const reply = await context.with(trace.setSpan(context.active(), span), () => model.generate(request));
+    const usage = priced(reply.usage, undefined);
     const finishReason = finishReasonOf(reply);
-    span.setAttributes({ ...usageAttributes(reply.usage), 'gen_ai.response.finish_reasons': [finishReason] });
+    span.setAttributes({ ...usageAttributes(usage), 'gen_ai.response.finish_reasons': [finishReason] });
     addContent(span, () => replyContent(reply, finishReason));
-    for (const [kind, counter] of Object.entries(tokens)) counter.add(reply.usage[kind as keyof TokenUsage], labels);
+    for (const [kind, counter] of Object.entries(tokens)) counter.add(usage[kind as keyof TokenUsage], labels);
     return reply;
   } catch (error) {
     errorType = request.signal.aborted ? 'cancelled' : (kindOf(error) ?? '_OTHER');

@@ -132,3 +132,23 @@ test('--mcp gives the default agent the tools of a server, with approval', async
   await approveListed(run, id);
   expect(await job.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Echo: ping') });
 });
+
+test('an interrupt with a message or --close is confirmed on an idle thread', async () => {
+  const { id, start, run, json } = await project(() => ({ text: 'OK' }), { 'midcourse.config.ts': configWith('') });
+  start(['worker']);
+  await run(['prompt', id, 'Hello', '--wait']);
+  const applied = (reason: string) => ({ status: 'applied', reason: expect.stringContaining(reason) });
+  expect(await json('interrupt', id, 'Try this', '--wait')).toEqual(applied('has started one'));
+  await run(['prompt', id, 'And this', '--wait']);
+  expect(await json('interrupt', id, '--close', '--wait')).toEqual(applied('has closed'));
+});
+
+test('the advice to start a worker names the task queue', async () => {
+  const { id, run, json } = await project(() => ({ text: 'OK' }));
+  const advice = `worker --task-queue ${id}`;
+  const created = await run(['schedule', 'create', id, 'Go', '--every', '1d', '--paused', '--task-queue', id]);
+  await run(['schedule', 'delete', id]);
+  expect(created.stderr).toContain(advice);
+  const { checks } = await json('doctor', '--task-queue', id);
+  expect(checks.find(({ check }) => check === 'workers').fix).toContain(advice);
+});

@@ -27,7 +27,7 @@ test('the commands that it gives really fix a namespace, and it sees a worker', 
   expect(found).toMatchObject({
     retention: { status: 'warn', detail: expect.stringContaining('3 days') },
     attributes: { status: 'warn' },
-    workers: { status: 'warn', fix: 'midcourse worker' },
+    workers: { status: 'warn', fix: expect.stringContaining(`midcourse worker --namespace ${id}`) },
   });
 
   await apply(found.retention.fix);

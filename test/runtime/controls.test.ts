@@ -313,3 +313,14 @@ test('a sleep runs on a timer, and returns early, saying so, for a steer', async
     'steer: Wake up',
   ]);
 });
+
+test('a queued prompt that a close leaves behind is undelivered', async () => {
+  const slow = stoppableTool();
+  const t = await setUp([calls('slow')], { tools: [slow.tool] });
+  await t.prompt();
+  await slow.reached;
+  const queued = await t.prompt('Later');
+  await t.thread.interrupt({ close: true });
+  await eventOf(t.thread, 'thread.closed');
+  expect(await t.thread.steerOutcome(queued.id)).toEqual({ status: 'undelivered', reason: 'the thread closed' });
+});

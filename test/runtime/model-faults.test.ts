@@ -236,3 +236,10 @@ test('tokens reach a reader as they are produced, add nothing to history, and ar
   expect(JSON.stringify(await collect(t.thread.events({ follow: false })))).not.toContain('Doomed');
   expect(await eventsOf(t.thread, 'model.started')).toHaveLength(2);
 });
+
+test('a model that reports no usage is asked once', async () => {
+  const generate = jest.fn().mockResolvedValue({ text: 'Done', calls: [], stop: 'end' });
+  const t = await setUp([], { model: { id: 'own/model', contextWindow: 9000, generate } });
+  expect(await (await t.startJob()).result()).toMatchObject({ status: 'completed', text: 'Done' });
+  expect(generate).toHaveBeenCalledTimes(1);
+});

@@ -5,6 +5,9 @@ import { wholeNumber } from '../options.js';
 import { readText } from '../read-text.js';
 import type { SendingOptions } from '../thread-command.js';
 
+const CLOSED = { effect: 'thread.closed', done: 'No turn was running. The thread has closed.' } as const;
+const STARTED = { effect: 'turn.started', done: 'No turn was running. The message has started one.' } as const;
+
 export function register(program: Command): void {
   controlCommand(program, 'interrupt', 'end the turn now, and keep its work')
     .argument('[text]', 'start the next turn from this message, or - for standard input')
@@ -25,6 +28,7 @@ async function interrupt(
     send: (thread) => thread.interrupt({ text, from, turn, close }),
     effect: 'turn.interrupted',
     otherEffect: text ? 'The message gets a turn of its own.' : close && !turn ? 'The thread closes.' : undefined,
+    whenIdle: close ? CLOSED : text ? STARTED : undefined,
     done: 'Interrupted.',
   });
 }

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ScheduleDescription, ScheduleOptions, ScheduleSummary, Schedules } from '../../client/schedules.js';
 import type { JsonObject } from '../../protocol/json.js';
-import { commandLine } from '../command-line.js';
+import { workerCommand } from '../command-line.js';
 import { type ConnectionOptions, notBlank, withConnectionOptions } from '../options.js';
 import { note, printResult } from '../output.js';
 import { ensureServer, loadProject, withClient } from '../project.js';
@@ -59,7 +59,9 @@ async function create(id: string, prompt: string, options: Options & Omit<Schedu
     const created = await client.schedules.create(id, { ...options, prompt });
     printResult(options, created, descriptionText(created));
     if ((await client.workers()).length > 0) return;
-    note(`Its jobs will wait until a worker serves "${created.taskQueue}": ${commandLine(options, 'worker')}`);
+    note(
+      `Its jobs will wait until a worker serves "${created.taskQueue}": ${workerCommand(options, created.taskQueue)}`,
+    );
   });
 }
 

@@ -6,7 +6,7 @@ import { messageOf } from '../../protocol/errors.js';
 import { SEARCH_ATTRIBUTES } from '../../protocol/names.js';
 import { findEmbeddedServer } from '../../server/find-embedded-server.js';
 import { configuredTarget, resolveTarget } from '../../server/target.js';
-import { shellWord } from '../command-line.js';
+import { shellWord, workerCommand } from '../command-line.js';
 import { count } from '../event-line.js';
 import { type Project, withClient } from '../project.js';
 import type { Finding } from './finding.js';
@@ -49,7 +49,7 @@ async function checkNamespace(client: Agents, project: Project): Promise<Finding
     { check: 'server', status: 'ok', detail },
     checkRetention(optionalTsToMs(described.config?.workflowExecutionRetentionTtl) ?? 0, where),
     await checkAttributes(client.temporal, where),
-    await checkWorkers(client, project.taskQueue),
+    await checkWorkers(client, project),
   ];
 }
 
@@ -81,7 +81,7 @@ async function checkAttributes({ workflow }: Client, where: string): Promise<Fin
   };
 }
 
-async function checkWorkers(client: Agents, taskQueue: string): Promise<Finding> {
+async function checkWorkers(client: Agents, { target, taskQueue }: Project): Promise<Finding> {
   const workers = await client.workers();
   const queue = `on the task queue "${taskQueue}"`;
   if (workers.length > 0) {
@@ -89,5 +89,5 @@ async function checkWorkers(client: Agents, taskQueue: string): Promise<Finding>
     return { check: 'workers', status: 'ok', detail };
   }
   const detail = `none ${queue}, so work from services and schedules waits; \`run\` and \`chat\` bring their own`;
-  return { check: 'workers', status: 'warn', detail, fix: 'midcourse worker' };
+  return { check: 'workers', status: 'warn', detail, fix: workerCommand(target, taskQueue) };
 }
