@@ -2,7 +2,7 @@ import { type Agent, modelsOf } from '../agents/define-agent.js';
 import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Route } from '../protocol/events.js';
-import { type Model, ModelError, type ModelErrorKind } from '../protocol/model.js';
+import { type Model, ModelError, modelErrorKindOf } from '../protocol/model.js';
 import { ActivityError } from './activity-error.js';
 import type { Attempt } from './attendant.js';
 
@@ -58,13 +58,8 @@ export async function askModels<Result>(
   throw new ActivityError(decisive.kind, message, delay);
 }
 
-/** Goes by shape, since a config file may load its own copy of the class. */
-export function kindOf(error: unknown): ModelErrorKind | undefined {
-  return (error as Error | undefined)?.name === 'ModelError' ? (error as ModelError).kind : undefined;
-}
-
 function classify(thrown: unknown, hasAnswered: boolean): ModelError {
-  const kind = kindOf(thrown);
+  const kind = modelErrorKindOf(thrown);
   const isOutage = kind === undefined || (kind === 'unreachable' && hasAnswered);
   return isOutage ? new ModelError('transient', messageOf(thrown)) : (thrown as ModelError);
 }

@@ -7,10 +7,17 @@ import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { LiveEvent, ModelFinished, Route } from '../protocol/events.js';
 import { DEFAULTS } from '../protocol/limits.js';
-import { type Model, ModelError, type ModelErrorKind, type ModelReply, type TokenUsage } from '../protocol/model.js';
+import {
+  type Model,
+  ModelError,
+  type ModelErrorKind,
+  type ModelReply,
+  modelErrorKindOf,
+  type TokenUsage,
+} from '../protocol/model.js';
 import type { Entry, ReplyEntry } from '../protocol/transcript.js';
 import type { ActivityError } from './activity-error.js';
-import { askModels, kindOf } from './ask-models.js';
+import { askModels } from './ask-models.js';
 import type { Attempt } from './attendant.js';
 import { randomId } from './random-id.js';
 import { readReply } from './read-reply.js';
@@ -48,9 +55,11 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
       try {
         reply = await generate(model, route);
       } catch (error) {
-        const repaired = tried.has(kindOf(error)) ? undefined : repair(route, kindOf(error), transcript.entries);
+        const repaired = tried.has(modelErrorKindOf(error))
+          ? undefined
+          : repair(route, modelErrorKindOf(error), transcript.entries);
         if (!repaired) throw error;
-        tried.add(kindOf(error));
+        tried.add(modelErrorKindOf(error));
         route = repaired;
         continue;
       }

@@ -3,9 +3,9 @@ import { clip } from '../core/text.js';
 import { BYTES_PER_TOKEN } from '../core/transcript.js';
 import { priced } from '../core/usage.js';
 import type { CompactInput, CompactResult } from '../protocol/activities.js';
-import { type Model, ModelError } from '../protocol/model.js';
+import { type Model, ModelError, modelErrorKindOf } from '../protocol/model.js';
 import type { Entry } from '../protocol/transcript.js';
-import { askModels, kindOf } from './ask-models.js';
+import { askModels } from './ask-models.js';
 import type { Attempt } from './attendant.js';
 import type { Services } from './services.js';
 
@@ -41,7 +41,7 @@ export async function compact(
       if (stop === 'refusal' || !text.trim()) throw new ModelError('invalid-request', `${model.id} gave no summary.`);
       return { text: clip(text, 64 * 1024), usage: priced(usage, model.price) };
     } catch (error) {
-      if (kindOf(error) === 'overflow' && smaller.length > 0) return summarize(model, smaller);
+      if (modelErrorKindOf(error) === 'overflow' && smaller.length > 0) return summarize(model, smaller);
       throw error;
     }
   };

@@ -2,6 +2,7 @@ import { validate } from '../agents/validate.js';
 import { editNotice } from '../core/text.js';
 import { NOT_ON_THIS_WORKER, type RunToolInput, type RunToolResult } from '../protocol/activities.js';
 import { messageOf } from '../protocol/errors.js';
+import { LONGEST_TIMER_MS } from '../protocol/limits.js';
 import type { Tool } from '../protocol/tool.js';
 import type { CallOutcome } from '../protocol/transcript.js';
 import { ActivityError } from './activity-error.js';
@@ -50,7 +51,7 @@ async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: 
   const { signal } = controller;
   const timer = setTimeout(
     () => controller.abort(new DOMException('The call timed out.', 'TimeoutError')),
-    Math.min(timeoutMs, 2 ** 31 - 1),
+    Math.min(timeoutMs, LONGEST_TIMER_MS),
   );
   attempt.signal.addEventListener('abort', () => controller.abort(attempt.signal.reason));
   const run = async (): Promise<CallOutcome | undefined> => {

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../protocol/errors.js';
 import type { Schema } from '../protocol/tool.js';
 
@@ -10,12 +11,16 @@ export async function validate<Value>(schema: Schema<Value>, value: unknown): Pr
   try {
     const result = await schema['~standard'].validate(value);
     if (!result.issues) return { value: result.value };
-    const issues = result.issues.slice(0, LISTED_ISSUES).map(({ path = [], message }) => {
-      const where = path.map((segment) => String(typeof segment === 'object' ? segment.key : segment)).join('.');
-      return where ? `${where}: ${message}` : message;
-    });
-    return { problem: issues.join('; ') };
+    return { problem: issuesText(result.issues.slice(0, LISTED_ISSUES)) };
   } catch (error) {
     return { problem: messageOf(error) };
   }
+}
+
+export function issuesText(issues: readonly StandardSchemaV1.Issue[]): string {
+  const lines = issues.map(({ path = [], message }) => {
+    const where = path.map((segment) => String(typeof segment === 'object' ? segment.key : segment)).join('.');
+    return where ? `${where}: ${message}` : message;
+  });
+  return lines.join('; ');
 }

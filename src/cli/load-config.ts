@@ -1,9 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { onlyFields } from '../agents/checks.js';
 import type { Config } from '../agents/config.js';
 import { MidcourseError, messageOf } from '../protocol/errors.js';
+import { CONFIG_NAMES } from '../server/home.js';
 
-const NAMES = ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map((extension) => `midcourse.config.${extension}`);
 const FIELDS = ['agents', 'taskQueue', 'dataConverter'];
 
 export interface LoadedConfig extends Config {
@@ -17,7 +18,7 @@ export function findConfig(named?: string): string | undefined {
     if (statSync(named, { throwIfNoEntry: false })?.isFile()) return resolve(named);
     throw new MidcourseError('invalid-config', `There is no config file at ${resolve(named)}.`);
   }
-  const found = NAMES.filter((name) => existsSync(name));
+  const found = CONFIG_NAMES.filter((name) => existsSync(name));
   if (found.length <= 1) return found[0] && resolve(found[0]);
   throw new MidcourseError('invalid-config', `This folder has ${found.join(' and ')}. Choose one with --config.`);
 }
@@ -40,8 +41,7 @@ function checked(exported: unknown): Config {
     throw new Error('its default export must be { agents: [defineAgent({ ... })] }.');
   }
   // A misspelt dataConverter would send conversations unencrypted.
-  const unknown = Object.keys(config).find((field) => !FIELDS.includes(field));
-  if (unknown) throw new Error(`"${unknown}" is not one of ${FIELDS.join(', ')}.`);
+  onlyFields(config, FIELDS);
   if (config.taskQueue !== undefined && (typeof config.taskQueue !== 'string' || !config.taskQueue)) {
     throw new Error('"taskQueue" must be a name.');
   }

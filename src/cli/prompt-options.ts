@@ -4,7 +4,7 @@ import { messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Image } from '../protocol/model.js';
-import { imageType } from '../tools/workspace/image-type.js';
+import { imageType } from '../tools/image-type.js';
 import { jsonObject, notBlank } from './options.js';
 
 /** Base64 takes four bytes for three. */

@@ -1,8 +1,9 @@
 import { MidcourseError } from '../protocol/errors.js';
 import { WORKFLOW_TYPE } from '../protocol/names.js';
+import { GRPC, grpcCodeOf } from '../server/grpc.js';
 import { type HistoryEvent, historyOf } from './history.js';
 import { wholeLineage } from './lineage.js';
-import { GRPC, grpcCodeOf, rpc } from './rpc.js';
+import { rpc } from './rpc.js';
 import type { Address, Session } from './session.js';
 
 /** All that Temporal has recorded of one execution, with its payloads as they are stored. */

@@ -1,6 +1,7 @@
 import { MidcourseError } from '../protocol/errors.js';
 import { SEARCH_ATTRIBUTES, WORKFLOW_TYPE } from '../protocol/names.js';
-import { GRPC, grpcCodeOf, rpc } from './rpc.js';
+import { GRPC, grpcCodeOf } from '../server/grpc.js';
+import { rpc } from './rpc.js';
 import type { Session } from './session.js';
 
 export interface ListOptions {

@@ -1,7 +1,8 @@
 import type { Entry } from '../protocol/transcript.js';
 import type { TranscriptPage } from '../protocol/workflow.js';
+import { GRPC, grpcCodeOf } from '../server/grpc.js';
 import { closedError, type Execution, isOpen, wasTerminated } from './describe.js';
-import { GRPC, grpcCodeOf, rpc } from './rpc.js';
+import { rpc } from './rpc.js';
 import type { Address } from './session.js';
 import { noWorker, watchingForWorkers, workersOf } from './workers.js';
 

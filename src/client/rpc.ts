@@ -1,21 +1,9 @@
 import type { Connection } from '@temporalio/client';
+import { GRPC, grpcCodeOf } from '../server/grpc.js';
 import { unreachable } from '../server/unreachable.js';
 import type { Session } from './session.js';
 
-export const GRPC = {
-  invalidArgument: 3,
-  notFound: 5,
-  resourceExhausted: 8,
-  failedPrecondition: 9,
-  unavailable: 14,
-} as const;
-
-/** The SDK wraps some gRPC errors and not others. */
-export function grpcCodeOf(error: unknown): number | undefined {
-  const { code, cause } = (error ?? {}) as { code?: unknown; cause?: unknown };
-  if (typeof code === 'number') return code;
-  return cause ? grpcCodeOf(cause) : undefined;
-}
+export { GRPC, grpcCodeOf };
 
 /** Goes by name, since a caller's client may come from another copy of the SDK. */
 export function isNamed(error: unknown, name: string): boolean {

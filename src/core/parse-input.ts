@@ -1,5 +1,6 @@
 import { MidcourseError } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
+import { isObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Image } from '../protocol/model.js';
 import type { IfMissed, SignalName, Signals } from '../protocol/signals.js';
@@ -46,7 +47,7 @@ export const name: Check<string> = (value, field) => {
 const object =
   (maxBytes: number): Check<JsonObject> =>
   (value, field) =>
-    isObject(value) ? within(value as JsonObject, field, maxBytes) : refuse(`${field} must be a JSON object`);
+    isObject(value) ? within(value, field, maxBytes) : refuse(`${field} must be a JSON object`);
 
 const flag: Check<boolean> = (value, field) =>
   typeof value === 'boolean' ? value : refuse(`${field} must be true or false`);
@@ -138,8 +139,4 @@ export function senderOf(argument: unknown): { id?: string; from?: string } {
     }
   };
   return { id: usable(fields.id), from: usable(fields.from) };
-}
-
-export function isObject(value: unknown): value is Fields {
-  return Object.prototype.toString.call(value) === '[object Object]';
 }

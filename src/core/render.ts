@@ -42,14 +42,14 @@ const rendered = new WeakMap<Entry, { prefix: string; message: Message }>();
 function cachedMessage(entry: Entry, prefix: string, route: Route): Message {
   const cached = rendered.get(entry);
   if (cached?.prefix === prefix) return cached.message;
-  const message = messageOf(entry, prefix, route);
+  const message = toMessage(entry, prefix, route);
   // A lone surrogate makes some providers refuse the whole request.
   message.text = message.text.toWellFormed();
   rendered.set(entry, { prefix, message });
   return message;
 }
 
-function messageOf(entry: Entry, prefix: string, route: Route): Message {
+function toMessage(entry: Entry, prefix: string, route: Route): Message {
   const shown = (id: string, text: string, images: Image[] | undefined): { text: string; images?: Image[] } => {
     if (!images?.length) return { text };
     return route.hiddenImages?.includes(id)

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import { isObject } from '../core/parse-input.js';
+import { issuesText } from '../agents/validate.js';
 import { clip } from '../core/text.js';
+import { isObject } from '../protocol/json.js';
 import { Problem } from './problem.js';
 
 const DETAIL_BYTES = 1024;
@@ -10,8 +11,5 @@ export function parseFields(schema: z.ZodObject, given: unknown, what: 'body' | 
   const isGiven = ([name, value]: [string, unknown]): boolean => value !== null || !Object.hasOwn(schema.shape, name);
   const parsed = schema.safeParse(isObject(given) ? Object.fromEntries(Object.entries(given).filter(isGiven)) : given);
   if (parsed.success) return parsed.data;
-  const issues = parsed.error.issues.map(({ path, message }) =>
-    path.length ? `${path.join('.')}: ${message}` : message,
-  );
-  throw new Problem('invalid-input', `Invalid ${what}. ${clip(issues.join('; '), DETAIL_BYTES)}.`);
+  throw new Problem('invalid-input', `Invalid ${what}. ${clip(issuesText(parsed.error.issues), DETAIL_BYTES)}.`);
 }

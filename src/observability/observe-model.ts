@@ -1,7 +1,7 @@
 import { type Attributes, context, SpanKind, trace } from '@opentelemetry/api';
-import { kindOf } from '../activities/ask-models.js';
 import { priced } from '../core/usage.js';
 import type { Model, ModelReply, ModelRequest, TokenUsage } from '../protocol/model.js';
+import { modelErrorKindOf } from '../protocol/model.js';
 import { activityPlace } from './activity-place.js';
 import { addContent, replyContent, requestContent } from './content.js';
 import { instruments } from './instruments.js';
@@ -50,7 +50,7 @@ async function generate(model: Model, request: ModelRequest, modelLabels: Attrib
     for (const [kind, counter] of Object.entries(tokens)) counter.add(usage[kind as keyof TokenUsage], labels);
     return reply;
   } catch (error) {
-    errorType = request.signal.aborted ? 'cancelled' : (kindOf(error) ?? '_OTHER');
+    errorType = request.signal.aborted ? 'cancelled' : (modelErrorKindOf(error) ?? '_OTHER');
     throw error;
   } finally {
     endOperation({ span, histogram, labels }, { durationMs: performance.now() - start, errorType });

@@ -47,3 +47,6 @@ export const DEFAULTS = {
   /** How long passing provider faults are retried. */
   retryForMs: 12 * 3_600_000,
 } as const;
+
+/** A timer that is set for longer fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;

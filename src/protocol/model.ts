@@ -142,3 +142,8 @@ export class ModelError extends Error {
     this.retryAfterMs = details.retryAfterMs;
   }
 }
+
+/** Goes by shape, since a config file may load its own copy of the class. */
+export function modelErrorKindOf(error: unknown): ModelErrorKind | undefined {
+  return (error as Error | undefined)?.name === 'ModelError' ? (error as ModelError).kind : undefined;
+}

@@ -1,12 +1,12 @@
 import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 
+export const CONFIG_NAMES = ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map(
+  (extension) => `midcourse.config.${extension}`,
+);
+
 const HOME_NAME = '.midcourse';
-const PROJECT_MARKS = [
-  HOME_NAME,
-  '.git',
-  ...['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map((x) => `midcourse.config.${x}`),
-];
+const PROJECT_MARKS = [HOME_NAME, '.git', ...CONFIG_NAMES];
 
 /** Where the embedded server of the project around `cwd` keeps its files. It may not exist yet. */
 export function serverFolder(cwd: string = process.cwd()): string {

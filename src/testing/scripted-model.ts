@@ -1,6 +1,6 @@
 import { preview } from '../core/text.js';
 import { messageOf } from '../protocol/errors.js';
-import { type Model, ModelError, type ModelReply } from '../protocol/model.js';
+import { type Model, ModelError, type ModelReply, modelErrorKindOf } from '../protocol/model.js';
 import { type RecordedRequest, recordRequest } from './recorded-request.js';
 import { type ScriptedReply, toModelReply } from './scripted-reply.js';
 
@@ -28,7 +28,7 @@ export function scriptedModel(
       const reply = typeof script === 'function' ? script : (script[count - 1] as ScriptedReply | Respond);
       return toModelReply(typeof reply === 'function' ? await reply(request) : reply);
     } catch (error) {
-      if ((error as Error | undefined)?.name === 'ModelError') throw error;
+      if (modelErrorKindOf(error)) throw error;
       failures.push(error);
       // Any other error would count as a passing fault, and be retried for hours.
       throw new ModelError('invalid-request', messageOf(error));

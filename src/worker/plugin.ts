@@ -7,12 +7,12 @@ import { ThreadCache } from '../activities/thread-cache.js';
 import type { Agent } from '../agents/define-agent.js';
 import { createPublisher, type LivePublisher } from '../live/live.js';
 import { flushTelemetry } from '../observability/flush-telemetry.js';
-import { ObservedCatalog } from '../observability/observed-catalog.js';
 import { reportSink } from '../observability/report-sink.js';
 import type { WorkerSinks } from '../protocol/activities.js';
 import { MidcourseError } from '../protocol/errors.js';
 import { DEFAULTS } from '../protocol/limits.js';
 import { WORKFLOW_TYPE } from '../protocol/names.js';
+import { ObservedCatalog } from './observed-catalog.js';
 import { PAYLOAD_CONVERTER_PATH } from './workflow-bundle.js';
 
 export interface PluginOptions {

@@ -18,7 +18,7 @@ import type { ModelFinished } from '../protocol/events.js';
 import { ACTIVITIES } from '../protocol/names.js';
 import { loadSummary, modelSummary } from './display.js';
 import { type Failure, perform } from './perform.js';
-import { abortInFlight, type Run, shouldRollOver } from './run.js';
+import { abortInFlight, isFlooded, type Run } from './run.js';
 
 const DELTA_BYTES = 512 * 1024;
 
@@ -88,7 +88,7 @@ export async function recoverFromOverflow(run: Run, turn: Turn, overflows: numbe
 
 /** A request can be retried for hours, so when signals fill the history meanwhile, it gives way to a rollover. */
 export async function abortRequestsOnFlood(run: Run): Promise<void> {
-  await condition(() => run.activity === 'model' && shouldRollOver(run, 1.75));
+  await condition(() => run.activity === 'model' && isFlooded(run));
   abortInFlight(run);
 }
 

@@ -12,7 +12,7 @@ import { type ActivityInput, NOT_ON_THIS_WORKER } from '../protocol/activities.j
 import { messageOf } from '../protocol/errors.js';
 import { display } from './display.js';
 import { takeJournal } from './journal.js';
-import { type Run, shouldRollOver } from './run.js';
+import { isFlooded, type Run } from './run.js';
 
 /** Enough tries at other workers to bridge a rolling deploy, and few enough to report a wrong name in seconds. */
 const OTHER_WORKERS = { attempts: 64, betweenRests: 16, restMs: 1000 };
@@ -56,7 +56,7 @@ export function perform<Input extends ActivityInput, Result>(
       } catch (error) {
         const failure = failureOf(error);
         // Each try records the input again.
-        const isLast = attempt === OTHER_WORKERS.attempts || shouldRollOver(run, 1.75);
+        const isLast = attempt === OTHER_WORKERS.attempts || isFlooded(run);
         if (failure.type !== NOT_ON_THIS_WORKER || isLast) return { failure };
       }
     }

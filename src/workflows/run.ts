@@ -15,13 +15,21 @@ export interface Run extends Thread {
 
 export const sinks = proxySinks<WorkerSinks>().midcourse;
 
-/** `times` raises the bar, for a rollover that costs more than waiting for the next boundary. */
-export function shouldRollOver(run: Run, times = 1): boolean {
-  const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+export function shouldRollOver(run: Run): boolean {
+  const { historyLength, continueAsNewSuggested } = workflowInfo();
   // A server with very low thresholds suggests it from the first event, which would allow no progress.
-  const isSuggested = continueAsNewSuggested && historyLength > 200 && times === 1;
-  const isFull = historyLength > LIMITS.historyEvents * times || historySize > LIMITS.historyBytes * times;
-  return (isSuggested || isFull) && !run.tooLargeToCarry;
+  const isSuggested = continueAsNewSuggested && historyLength > 200;
+  return (isSuggested || isHistoryOver(1)) && !run.tooLargeToCarry;
+}
+
+/** A higher bar, for a rollover that costs more than waiting for the next boundary. */
+export function isFlooded(run: Run): boolean {
+  return isHistoryOver(1.75) && !run.tooLargeToCarry;
+}
+
+function isHistoryOver(timesLimit: number): boolean {
+  const { historyLength, historySize } = workflowInfo();
+  return historyLength > LIMITS.historyEvents * timesLimit || historySize > LIMITS.historyBytes * timesLimit;
 }
 
 export function abortInFlight(run: Run): void {

@@ -8,27 +8,25 @@ import type { Position } from '../../protocol/transcript.js';
 import type { ReplayOptions } from '../../replay/read-history.js';
 import { count, eventLine } from '../event-line.js';
 import { EXIT } from '../exit.js';
-import { type ConnectionOptions, notBlank, withConnectionOptions } from '../options.js';
+import { type CommonOptions, notBlank, withCommonOptions } from '../options.js';
 import { print, printResult } from '../output.js';
 import { loadProject, withClient } from '../project.js';
 import { safeLine } from '../safe-text.js';
 
-interface Options extends ConnectionOptions {
+interface Options extends CommonOptions {
   query?: string;
   steps?: boolean;
   modelInput?: Position;
-  json?: boolean;
 }
 
 export function register(program: Command): void {
   const modelInput = new Option('--model-input <turn:step>', 'only print what the model was given at that step');
-  withConnectionOptions(program.command('replay'))
+  withCommonOptions(program.command('replay'))
     .description('check recorded runs against this release, without calling a model or a tool')
     .argument('[thread-or-file]', 'a thread id, or a history saved by the Temporal UI or CLI', notBlank)
     .option('--query <query>', 'check the executions that match a visibility query instead', notBlank)
     .option('--steps', 'also print each run step by step')
     .addOption(modelInput.argParser(parsePosition).conflicts(['query', 'steps']))
-    .option('--json', 'print JSON')
     .action(run);
 }
 

@@ -1,13 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { ScheduleDescription, ScheduleOptions, ScheduleSummary, Schedules } from '../../client/schedules.js';
-import type { JsonObject } from '../../protocol/json.js';
 import { workerCommand } from '../command-line.js';
-import { type ConnectionOptions, notBlank, withConnectionOptions } from '../options.js';
+import { type CommonOptions, jsonObject, notBlank, withCommonOptions } from '../options.js';
 import { note, printResult } from '../output.js';
 import { ensureServer, loadProject, withClient } from '../project.js';
 import { safeLine } from '../safe-text.js';
-
-type Options = ConnectionOptions & { json?: boolean };
 
 const CONTROLS = {
   pause: ['start no more jobs until it is unpaused', 'paused'],
@@ -21,7 +18,7 @@ const LISTED_RUNS = 3;
 export function register(program: Command): void {
   const schedule = program.command('schedule').description('start jobs on a timetable');
   const subcommand = (usage: string, description: string): Command =>
-    withConnectionOptions(schedule.command(usage)).description(description).option('--json', 'print JSON');
+    withCommonOptions(schedule.command(usage)).description(description);
 
   const overlap = new Option('--overlap <policy>', 'when the last job is still running (default: skip)');
   subcommand('create <id> <prompt>', 'create a schedule, whose jobs `midcourse worker` runs')
@@ -29,30 +26,36 @@ export function register(program: Command): void {
     .option('--time-zone <name>', 'for --cron, as in Europe/Paris (default: UTC)', notBlank)
     .option('--every <interval>', 'as in 15m, 6h or 1d', notBlank)
     .option('--agent <name>', 'the agent, if the workers have several', notBlank)
-    .option('--context <json>', "an object for the agent's tools and instructions", parseContext)
+    .option('--context <json>', "an object for the agent's tools and instructions", jsonObject)
     .addOption(overlap.choices(['skip', 'queue', 'allow']))
     .option('--paused', 'create it paused')
     .action(create);
 
-  subcommand('list', 'list the schedules that start agents').action(async (options: Options) => {
+  subcommand('list', 'list the schedules that start agents').action(async (options: CommonOptions) => {
     const listed = await withSchedules(options, (schedules) => schedules.list());
     printResult(options, listed, listed.map(summaryLine).join('\n'));
   });
 
-  subcommand('describe <id>', 'show the next runs and the running job').action(async (id: string, options: Options) => {
-    const described = await withSchedules(options, (schedules) => schedules.describe(id));
-    printResult(options, described, descriptionText(described));
-  });
+  subcommand('describe <id>', 'show the next runs and the running job').action(
+    async (id: string, options: CommonOptions) => {
+      const described = await withSchedules(options, (schedules) => schedules.describe(id));
+      printResult(options, described, descriptionText(described));
+    },
+  );
 
   for (const [control, [description, done]] of Object.entries(CONTROLS)) {
-    subcommand(`${control} <id>`, description).action(async (id: string, options: Options) => {
+    subcommand(`${control} <id>`, description).action(async (id: string, options: CommonOptions) => {
       await withSchedules(options, (schedules) => schedules[control as keyof typeof CONTROLS](id));
       printResult(options, { id, status: done }, `${safeLine(id, Infinity)} ${done}`);
     });
   }
 }
 
-async function create(id: string, prompt: string, options: Options & Omit<ScheduleOptions, 'prompt'>): Promise<void> {
+async function create(
+  id: string,
+  prompt: string,
+  options: CommonOptions & Omit<ScheduleOptions, 'prompt'>,
+): Promise<void> {
   const project = await loadProject(options);
   await ensureServer(project);
   await withClient(project, async (client) => {
@@ -65,7 +68,7 @@ async function create(id: string, prompt: string, options: Options & Omit<Schedu
   });
 }
 
-async function withSchedules<T>(options: Options, use: (schedules: Schedules) => Promise<T>): Promise<T> {
+async function withSchedules<T>(options: CommonOptions, use: (schedules: Schedules) => Promise<T>): Promise<T> {
   return withClient(await loadProject(options), ({ schedules }) => use(schedules));
 }
 
@@ -94,12 +97,4 @@ function descriptionText(described: ScheduleDescription): string {
   return Object.entries(rows)
     .flatMap(([label, value]) => (value ? `${label.padEnd(9)}${safeLine(value, Infinity)}` : []))
     .join('\n');
-}
-
-function parseContext(value: string): JsonObject {
-  try {
-    return JSON.parse(value);
-  } catch {
-    throw new InvalidArgumentError('It is not valid JSON.');
-  }
 }

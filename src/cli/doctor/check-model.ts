@@ -1,6 +1,6 @@
-import { kindOf } from '../../activities/ask-models.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Model } from '../../protocol/model.js';
+import { modelErrorKindOf } from '../../protocol/model.js';
 import type { Finding } from './finding.js';
 
 const TIMEOUT_MS = 120_000;
@@ -16,7 +16,7 @@ export async function checkModel(model: Model, users: string[]): Promise<Finding
   } catch (error) {
     const problem = signal.aborted ? `no answer within ${TIMEOUT_MS / 1000} s` : messageOf(error);
     // A provider's own message says what to change, except for a fault that should pass.
-    const fix = kindOf(error) === 'transient' ? 'Try again later. An agent would wait and retry.' : undefined;
+    const fix = modelErrorKindOf(error) === 'transient' ? 'Try again later. An agent would wait and retry.' : undefined;
     return { check: 'model', status: 'fail', detail: `${subject}: ${problem}`, fix };
   }
 }

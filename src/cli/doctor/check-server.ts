@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/lib/time.js';
 import type { Agents } from '../../client/agents.js';
-import { GRPC, grpcCodeOf } from '../../client/rpc.js';
 import { messageOf } from '../../protocol/errors.js';
 import { SEARCH_ATTRIBUTES } from '../../protocol/names.js';
 import { findEmbeddedServer } from '../../server/find-embedded-server.js';
+import { GRPC, grpcCodeOf } from '../../server/grpc.js';
 import { configuredTarget, resolveTarget } from '../../server/target.js';
 import { shellWord, workerCommand } from '../command-line.js';
 import { count } from '../event-line.js';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { commandLineOf } from '../../server/command-line-of.js';
 import { createServerFolder, serverFolder } from '../../server/home.js';
 import type { AgentOptions } from '../options.js';
@@ -73,7 +74,5 @@ function write(shelf: Shelf, run: Run): void {
   const file = fileOf(shelf, run.taskQueue);
   createServerFolder(runsFolder());
   mkdirSync(dirname(file), { recursive: true });
-  const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify(run), { flush: true });
-  renameSync(draft, file);
+  writeFileAtomic.sync(file, JSON.stringify(run));
 }

@@ -1,3 +1,4 @@
+import { LONGEST_TIMER_MS } from '../../protocol/limits.js';
 import { ModelError } from '../../protocol/model.js';
 import { ServerFailure } from '../failures/server-failure.js';
 import type { ReplyReader, Send } from './api.js';
@@ -5,7 +6,6 @@ import { readEvents } from './read-events.js';
 
 /** How long a whole reply waits for the end of its response, which frees the connection for the next request. */
 const CLOSING_MS = 2000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 interface Exchange {
   send: Send;

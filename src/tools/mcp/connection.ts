@@ -8,6 +8,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
+import { LONGEST_TIMER_MS } from '../../protocol/limits.js';
 import type { ToolContext } from '../../protocol/tool.js';
 import type { HttpServer, StdioServer } from './mcp-config.js';
 import { ProcessTransport } from './process-transport.js';
@@ -15,8 +16,8 @@ import { type CallWatch, currentCall, watchedFetch } from './watched-fetch.js';
 
 const MAX_PAGES = 1000;
 const GOODBYE_MS = 1000;
-// The longest that a timer can wait. Timeouts reach a call through its signal.
-const NO_TIMEOUT = 2 ** 31 - 1;
+// Timeouts reach a call through its signal.
+const NO_TIMEOUT = LONGEST_TIMER_MS;
 
 /** One session with a server: one subprocess, or one HTTP session. */
 export class Connection {

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 import { MidcourseError, messageOf } from '../../protocol/errors.js';
+import { isObject } from '../../protocol/json.js';
 import type { ToolSource } from '../../protocol/tool.js';
-import { isObject } from './is-object.js';
 import { mcp } from './mcp.js';
 import { labelOf, type McpConfig, type McpOptions } from './mcp-config.js';
 

@@ -1,6 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import type { Json, JsonObject } from '../../protocol/json.js';
-import { isObject } from './is-object.js';
+import { isObject } from '../../protocol/json.js';
 
 const MAX_LENGTH = 32 * 1024;
 const QUOTED_LENGTH = 8 * 1024;

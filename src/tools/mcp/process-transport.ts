@@ -8,7 +8,7 @@ import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import spawn from 'cross-spawn';
 import { messageOf } from '../../protocol/errors.js';
-import { signalGroup } from '../workspace/signal-group.js';
+import { signalGroup } from '../signal-group.js';
 import type { StdioServer } from './mcp-config.js';
 
 const GRACE_MS = 1000;

@@ -1,4 +1,4 @@
-import { isCredential } from '../workspace/is-credential.js';
+import { isCredential } from '../is-credential.js';
 import type { McpConfig } from './mcp-config.js';
 
 export interface Redactor {

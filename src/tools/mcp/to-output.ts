@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { ContentBlockSchema, type Result } from '@modelcontextprotocol/sdk/types.js';
 import type { Image } from '../../protocol/model.js';
 import { type OutputWithImages, withImages } from '../../protocol/tool.js';
-import { imageType } from '../workspace/image-type.js';
+import { imageType } from '../image-type.js';
 
 /** A call's result for the model. Throws one that the server marked as an error. */
 export function toOutput(result: Result, redact: (text: string) => string): string | OutputWithImages {

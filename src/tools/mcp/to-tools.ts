@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../protocol/json.js';
+import { isObject } from '../../protocol/json.js';
 import type { Schema, Tool, ToolContext } from '../../protocol/tool.js';
-import { isObject } from './is-object.js';
 import type { McpConfig } from './mcp-config.js';
 import { portableSchema } from './portable-schema.js';
 import { toolName } from './tool-name.js';

@@ -1,4 +1,4 @@
-import { clip } from './page.js';
+import { fitText } from './page.js';
 
 /** Keeps the start and the end of any amount of text, in bounded memory. */
 export class HeadAndTail {
@@ -19,9 +19,9 @@ export class HeadAndTail {
   }
 
   text(): string {
-    if (clip(this.#head, this.#bytes, 'start').length === this.#length) return this.#head;
-    const head = clip(this.#head, this.#bytes / 2, 'start');
-    const tail = clip(this.#tail, this.#bytes / 2, 'end');
+    if (fitText(this.#head, this.#bytes, 'start').length === this.#length) return this.#head;
+    const head = fitText(this.#head, this.#bytes / 2, 'start');
+    const tail = fitText(this.#tail, this.#bytes / 2, 'end');
     return `${head}\n[${this.#length - head.length - tail.length} characters left out]\n${tail}`;
   }
 }

@@ -1,3 +1,5 @@
+import { jsonBytes } from '../../core/text.js';
+
 const NOTE_BYTES = 200;
 
 /** Lines of output that stay within a result's size, with room for a closing note. */
@@ -26,7 +28,7 @@ export class Page {
 
   /** Returns how many characters fitted. */
   addStartOf(line: string): number {
-    const start = clip(line, this.#room, 'start');
+    const start = fitText(line, this.#room, 'start');
     this.#lines.push(start);
     return start.length;
   }
@@ -41,15 +43,11 @@ export function roomIn(maxBytes: number): number {
 }
 
 /** The start or the end of `text`, in whole characters and at most `bytes` of JSON. */
-export function clip(text: string, bytes: number, side: 'start' | 'end'): string {
+export function fitText(text: string, bytes: number, side: 'start' | 'end'): string {
   let kept = text;
   for (let size = jsonBytes(kept); size > bytes; size = jsonBytes(kept)) {
     const length = Math.floor((kept.length * bytes) / size);
     kept = side === 'start' ? kept.slice(0, length) : kept.slice(kept.length - length);
   }
   return kept.replace(/^\p{Surrogate}|\p{Surrogate}$/gu, '');
-}
-
-function jsonBytes(text: string): number {
-  return Buffer.byteLength(JSON.stringify(text));
 }

@@ -2,7 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { LIMITS } from '../../protocol/limits.js';
 import { type Tool, type ToolContext, withImages } from '../../protocol/tool.js';
-import { imageType } from './image-type.js';
+import { imageType } from '../image-type.js';
 import { openFile } from './open-file.js';
 import { Page } from './page.js';
 import { readLines } from './read-lines.js';

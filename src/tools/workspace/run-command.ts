@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { isCredential } from './is-credential.js';
-import { signalGroup } from './signal-group.js';
+import { isCredential } from '../is-credential.js';
+import { signalGroup } from '../signal-group.js';
 
 // GIT_CONFIG_COUNT goes with its keys, or git would refuse to start.
 const WITHHELD = /^(TEMPORAL_|MIDCOURSE_|OPENAI_|ANTHROPIC_|GIT_CONFIG_(COUNT|VALUE_|PARAMETERS))/i;

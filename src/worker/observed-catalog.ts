@@ -1,6 +1,6 @@
 import { Catalog } from '../activities/catalog.js';
 import type { Agent } from '../agents/define-agent.js';
-import { observeModel } from './observe-model.js';
+import { observeModel } from '../observability/observe-model.js';
 
 /** Hands out agents whose models are observed, so that the code which calls them knows nothing of telemetry. */
 export class ObservedCatalog extends Catalog {
