@@ -6,8 +6,8 @@ export const TOOL = { name: 'read_page', description: 'Reads a page' } as const;
 export const TOOL_SCHEMA = {
   type: 'object' as const,
   properties: { ref: { type: 'string' as const } },
-  required: ['ref'],
-  additionalProperties: false,
+  required: ['ref' as const],
+  additionalProperties: false as const,
 };
 export const RESULT_BYTES = 2048;
 export const BYTES_PER_TOKEN = 4;

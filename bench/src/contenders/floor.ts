@@ -1,4 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
+import { httpFetch } from '../../../dist/providers/wire/http-fetch.js';
 import type { FloorActivities, Message } from '../workflows/floor.js';
 import { INSTRUCTIONS, MODEL, TOOL, TOOL_SCHEMA } from '../workload.js';
 import { onTemporal } from './on-temporal.js';
@@ -15,7 +16,7 @@ export const floor = onTemporal({
       const id = activityInfo().workflowExecution?.workflowId;
       const messages = transcripts.get(id) ?? [{ role: 'system', content: INSTRUCTIONS }];
       messages.push(added);
-      const response = await fetch(`${baseURL}/chat/completions`, {
+      const response = await httpFetch(`${baseURL}/chat/completions`, {
         method: 'POST',
         headers: { 'content-type': 'application/json' },
         body: JSON.stringify({ model: MODEL, messages, tools, stream: true }),

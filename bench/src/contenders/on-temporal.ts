@@ -30,12 +30,24 @@ const webpackConfigHook: BundleOptions['webpackConfigHook'] = (config) => ({
   output: { ...config.output, asyncChunks: false, publicPath: '' },
 });
 
+const NO_STACK_TRACES = require.resolve('../../../dist/workflows/no-stack-traces.js');
+
 /** A contender that is a workflow of its user's own, on a plain Temporal worker. */
 export function onTemporal({ workflowsPath, workflowType, plugins, activities, textOf }: Parts): Contender {
+  // As in midcourse's own bundle.
+  const bundlerOptions = { webpackConfigHook, preloadModules: [workflowsPath, NO_STACK_TRACES] };
   return {
-    async bundle() {
+    async bundle(streams) {
+      // Preloaded modules are frozen, and `@openai/agents` writes to its Zod schemas when it parses a streamed reply.
+      const preloadModules = streams ? [NO_STACK_TRACES] : bundlerOptions.preloadModules;
       const logger = new DefaultLogger('ERROR');
-      const options = { workflowsPath, webpackConfigHook, logger, plugins: plugins?.('http://127.0.0.1') };
+      const options = {
+        workflowsPath,
+        webpackConfigHook,
+        preloadModules,
+        logger,
+        plugins: plugins?.('http://127.0.0.1'),
+      };
       return (await bundleWorkflowCode(options)).code;
     },
 
@@ -43,7 +55,7 @@ export function onTemporal({ workflowsPath, workflowType, plugins, activities, t
       return Worker.create({
         ...SETTINGS,
         ...options,
-        ...(codePath ? { workflowBundle: { codePath } } : { workflowsPath, bundlerOptions: { webpackConfigHook } }),
+        ...(codePath ? { workflowBundle: { codePath } } : { workflowsPath, bundlerOptions }),
         connection: await NativeConnection.connect({ address }),
         namespace,
         taskQueue,

@@ -7,7 +7,7 @@ import { onTemporal } from './on-temporal.js';
 // No trace is exported.
 setTraceProcessors([]);
 
-export function openaiAgents(workflowType: 'agent' | 'localAgent'): Contender {
+export function openaiAgents(workflowType: 'agent' | 'localAgent' | 'allLocalAgent'): Contender {
   return onTemporal({
     workflowsPath: require.resolve('../workflows/openai-agents.js'),
     workflowType,

@@ -10,7 +10,7 @@ const PANELS = {
   lag: ['Token lag', 'ms, less is better'],
   actions: ['Billed actions a streamed step', 'fewer is better'],
 };
-const [WIDTH, LABEL, BAR, LINE, HEAD] = [440, 140, 170, 22, 34];
+const [WIDTH, LABEL, BAR, LINE, HEAD] = [460, 165, 170, 22, 34];
 
 // An image cannot know its page's theme, so it brings a ground of its own and follows the reader's preference.
 const STYLE = `

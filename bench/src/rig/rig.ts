@@ -14,6 +14,8 @@ export interface Surroundings {
   model: ModelServer;
   /** Where workers write their CPU profiles. */
   profiles?: string;
+  /** Whether the jobs stream their replies. */
+  streams?: boolean;
 }
 
 /** The server ended a job, as it does when a history outgrows its limit. */
@@ -41,8 +43,9 @@ export class Rig {
 
   static async open(name: ContenderName, around: Surroundings): Promise<Rig> {
     const contender = await loadContender(name);
-    const codePath = join(SCRATCH, `${name}.js`);
-    if (contender.bundle && !existsSync(codePath)) writeFileSync(codePath, await contender.bundle());
+    const { streams = false } = around;
+    const codePath = join(SCRATCH, `${name}${streams ? '-streaming' : ''}.js`);
+    if (contender.bundle && !existsSync(codePath)) writeFileSync(codePath, await contender.bundle(streams));
     const server = await startTemporalServer(around.temporal, around.server);
     const target = { address: server.address, namespace: server.namespace, taskQueue: 'midcourse' };
     return new Rig(name, around, server, target, await contender.connect(target), codePath);

@@ -53,7 +53,7 @@ export const actions: Scenario = {
   runs: { tuned: 1 },
   measure: (trial) =>
     compare(
-      trial,
+      { ...trial, streams: true },
       ['midcourse', ...DEFAULT_PEERS],
       (rig) => rig.run([newJob({ steps: 2 })]),
       async (rig) => {

@@ -43,6 +43,10 @@ export const active: Scenario = {
   },
   goals: (median) => [
     { text: 'under 1.5 GB', value: median('midcourse'), atMost: 1500 },
-    { text: 'nothing times out', value: median('midcourse', 'timeouts'), atMost: 0 },
+    {
+      text: 'nothing times out (moves off the sticky queue are counted apart)',
+      value: median('midcourse', 'timeouts'),
+      atMost: 0,
+    },
   ],
 };

@@ -1,4 +1,4 @@
-import { CONTENDERS, DEFAULT_PEERS } from '../contenders/index.js';
+import { DEFAULT_PEERS, READY_MADE } from '../contenders/index.js';
 import { CPU_METRICS, compare, jobsOf, timeSteps, warmingUp } from '../rig/compare.js';
 import { least, type Scenario } from './scenario.js';
 
@@ -8,7 +8,7 @@ export const context: Scenario = {
   runs: { tuned: 3 },
   // Few enough steps that no peer's history reaches the limit.
   measure: (trial) =>
-    compare(trial, CONTENDERS, warmingUp(trial), (rig) =>
+    compare(trial, READY_MADE, warmingUp(trial), (rig) =>
       timeSteps(rig, jobsOf(1, { steps: trial.quick ? 2 : 20, contextTokens: 200_000 })),
     ),
   goals: (median) => [

@@ -1,4 +1,4 @@
-import { CONTENDERS } from '../contenders/index.js';
+import { READY_MADE } from '../contenders/index.js';
 import { withRigs } from '../rig/compare.js';
 import { newJob, Terminated } from '../rig/rig.js';
 import type { Scenario } from './scenario.js';
@@ -8,7 +8,7 @@ export const history: Scenario = {
   metrics: { megabytes: 'MB', events: 'events', executions: 'executions' },
   runs: { tuned: 1 },
   measure: (trial) =>
-    withRigs(trial, CONTENDERS, async (rigs) => {
+    withRigs(trial, READY_MADE, async (rigs) => {
       for (const rig of rigs) {
         await rig.startWorker();
         for (let run = 0; run < trial.runs; run++) {

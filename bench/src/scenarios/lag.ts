@@ -19,7 +19,7 @@ export const lag: Scenario = {
   runs: { tuned: 3 },
   measure: (trial) =>
     compare(
-      trial,
+      { ...trial, streams: true },
       ['midcourse', ...DEFAULT_PEERS],
       (rig) => readTokens(rig, streamed(100), true),
       async (rig) => {

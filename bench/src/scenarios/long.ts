@@ -7,8 +7,11 @@ export const long: Scenario = {
   metrics: { ms: 'ms a step', ...CPU_METRICS },
   runs: { tuned: 1 },
   measure: (trial) =>
-    compare(trial, ['midcourse', 'midcourse-inline', 'openai-agents-local'], warmingUp(trial), (rig) =>
-      timeSteps(rig, jobsOf(1, { steps: trial.quick ? 10 : 1000 })),
+    compare(
+      trial,
+      ['midcourse', 'midcourse-inline', 'openai-agents-local', 'openai-agents-all-local'],
+      warmingUp(trial),
+      (rig) => timeSteps(rig, jobsOf(1, { steps: trial.quick ? 10 : 1000 })),
     ),
   goals: (median) => [
     {

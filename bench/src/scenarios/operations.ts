@@ -103,7 +103,7 @@ function measureAt(trial: Trial, metric: string, size: Size): Promise<void> {
 export const operations: Scenario = {
   title: 'Calls on a thread of 5 turns of 20 steps among 100 threads, and of 50 turns among 1,000',
   metrics: GROWTH_METRICS,
-  runs: { tuned: 3 },
+  runs: { tuned: 1 },
   async measure(trial) {
     const [turns, stepsATurn, threads] = trial.quick ? [1, 2, 2] : [5, 20, 100];
     await measureAt(trial, 'ordinary', { turns, stepsATurn, threads });

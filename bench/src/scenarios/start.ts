@@ -37,7 +37,7 @@ export const start: Scenario = {
   goals(median) {
     const value = median('midcourse');
     return [
-      { text: "half of the faster peer's, as its docs start it", value, atMost: least(median, DEFAULT_PEERS) / 2 },
+      { text: "half of the faster peer's when it bundles at start", value, atMost: least(median, DEFAULT_PEERS) / 2 },
       { text: 'the same, with a prebuilt bundle', value, atMost: least(median, DEFAULT_PEERS.map(prebuilt)) / 2 },
     ];
   },

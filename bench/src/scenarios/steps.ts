@@ -1,18 +1,20 @@
-import { CONTENDERS, DEFAULT_PEERS } from '../contenders/index.js';
+import { CONTENDERS, DEFAULT_PEERS, READY_MADE } from '../contenders/index.js';
 import { CPU_METRICS, compare, jobsOf, timeSteps, warmingUp } from '../rig/compare.js';
 import { least, type Scenario } from './scenario.js';
 
 export const steps: Scenario = {
-  title: 'Time a step over 100 steps of 2 KB',
+  title: 'Time a step over 100 steps of 2 KB (30 on the stock server, whose timer decides the figure)',
   metrics: { ms: 'ms a step', ...CPU_METRICS },
-  // On the stock server a run is long, and the server's own timer all but decides it.
-  runs: { tuned: 3, stock: 1 },
-  measure: (trial) =>
-    compare(trial, CONTENDERS, warmingUp(trial), async (rig) => {
+  runs: { tuned: 5, stock: 3 },
+  measure(trial) {
+    const isStock = trial.server === 'stock';
+    const length = isStock ? 30 : 100;
+    return compare(trial, isStock ? READY_MADE : CONTENDERS, warmingUp(trial), async (rig) => {
       // After a rest, the stock server's throttle lets some 20 tasks through, which would flatter whoever needs fewest.
-      if (trial.server === 'stock') await rig.run(jobsOf(1, { steps: 15 }));
-      return timeSteps(rig, jobsOf(1, { steps: trial.quick ? 5 : 100 }));
-    }),
+      if (isStock) await rig.run(jobsOf(1, { steps: 15 }));
+      return timeSteps(rig, jobsOf(1, { steps: trial.quick ? 5 : length }));
+    });
+  },
   goals(median, server) {
     const half = least(median, DEFAULT_PEERS) / 2;
     const inline = { text: "inline tools: half of either peer's default", value: median('midcourse-inline') };

@@ -1,4 +1,4 @@
-import { CONTENDERS, DEFAULT_PEERS } from '../contenders/index.js';
+import { CONTENDERS, DEFAULT_PEERS, HAND_TUNED_PEERS } from '../contenders/index.js';
 import { CPU_METRICS, compare, jobsOf, timeSteps, warmingUp } from '../rig/compare.js';
 import type { Scenario } from './scenario.js';
 
@@ -12,7 +12,9 @@ export const throughput: Scenario = {
       return { rate: 1000 / ms, ...cpu };
     }),
   goals(median) {
-    const best = Math.max(...[...DEFAULT_PEERS, 'openai-agents-local'].map((peer) => median(peer)));
+    const best = Math.max(
+      ...[...DEFAULT_PEERS, 'openai-agents-local', ...HAND_TUNED_PEERS].map((peer) => median(peer)),
+    );
     return [
       { text: 'within 1.2 times the floor', value: median('midcourse'), atLeast: median('floor') / 1.2 },
       { text: 'inline tools: twice the best peer', value: median('midcourse-inline'), atLeast: best * 2 },

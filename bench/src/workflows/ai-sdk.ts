@@ -1,12 +1,15 @@
 import { TemporalProvider } from '@temporalio/ai-sdk/workflow';
-import { proxyActivities } from '@temporalio/workflow';
+import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import { WorkflowStream } from '@temporalio/workflow-streams/workflow';
 import { generateText, jsonSchema, stepCountIs, streamText, tool } from 'ai';
 import { INSTRUCTIONS, MAX_STEPS, MODEL, type readPage, STREAM, TOOL, TOOL_SCHEMA } from '../workload.js';
 
-const { read_page } = proxyActivities<{ read_page: typeof readPage }>({ startToCloseTimeout: '10m' });
+type Tools = { read_page: typeof readPage };
 
-export async function agent(prompt: string, stream: boolean): Promise<string> {
+const remote = proxyActivities<Tools>({ startToCloseTimeout: '10m' });
+const local = proxyLocalActivities<Tools>({ startToCloseTimeout: '10m' });
+
+export async function agent(prompt: string, stream: boolean, { read_page }: Tools = remote): Promise<string> {
   const inputSchema = jsonSchema<{ ref: string }>(TOOL_SCHEMA);
   const options = {
     model: new TemporalProvider(stream ? { languageModel: STREAM } : {}).languageModel(MODEL),
@@ -18,4 +21,8 @@ export async function agent(prompt: string, stream: boolean): Promise<string> {
   if (!stream) return (await generateText(options)).text;
   new WorkflowStream();
   return streamText(options).text;
+}
+
+export function localToolAgent(prompt: string): Promise<string> {
+  return agent(prompt, false, local);
 }

@@ -1,10 +1,18 @@
-import { Agent } from '@openai/agents-core';
+import { Agent, type Tool, tool } from '@openai/agents-core';
 import { activityAsTool, TemporalOpenAIRunner } from '@temporalio/openai-agents/workflow';
+import { proxyLocalActivities } from '@temporalio/workflow';
 import { WorkflowStream } from '@temporalio/workflow-streams/workflow';
-import { INSTRUCTIONS, MAX_STEPS, MODEL, STREAM, TOOL, TOOL_SCHEMA } from '../workload.js';
+import { INSTRUCTIONS, MAX_STEPS, MODEL, type readPage, STREAM, TOOL, TOOL_SCHEMA } from '../workload.js';
 
-export async function agent(prompt: string, stream: boolean, useLocalActivity = false): Promise<string | undefined> {
-  const tools = [activityAsTool({ ...TOOL, parameters: TOOL_SCHEMA })];
+const { read_page } = proxyLocalActivities<{ read_page: typeof readPage }>({ startToCloseTimeout: '10m' });
+const definition = { ...TOOL, parameters: TOOL_SCHEMA };
+
+export async function agent(
+  prompt: string,
+  stream: boolean,
+  useLocalActivity = false,
+  tools: Tool[] = [activityAsTool(definition)],
+): Promise<string | undefined> {
   const reader = new Agent({ name: 'reader', instructions: INSTRUCTIONS, model: MODEL, tools });
   const runner = new TemporalOpenAIRunner({ defaultModelParams: stream ? STREAM : { useLocalActivity } });
   const options = { maxTurns: MAX_STEPS, runConfig: { tracingDisabled: true } };
@@ -18,4 +26,8 @@ export async function agent(prompt: string, stream: boolean, useLocalActivity = 
 /** The model call is local. Tools stay ordinary activities, the only kind that `activityAsTool` makes. */
 export function localAgent(prompt: string): Promise<string | undefined> {
   return agent(prompt, false, true);
+}
+
+export function allLocalAgent(prompt: string): Promise<string | undefined> {
+  return agent(prompt, false, true, [tool({ ...definition, execute: (input) => read_page(input as { ref: string }) })]);
 }
