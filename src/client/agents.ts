@@ -4,6 +4,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { PromptInput } from '../protocol/signals.js';
 import type { Schema } from '../protocol/tool.js';
+import type { Execution } from './describe.js';
 import { type History, historiesMatching, historiesOfThread } from './histories.js';
 import { jobResult } from './job-result.js';
 import { type ListOptions, listThreads, type ThreadSummary } from './list.js';
@@ -11,7 +12,10 @@ import { Schedules } from './schedules.js';
 import type { Abortable, Session } from './session.js';
 import { checked, startThread } from './signal.js';
 import { newThreadId, Thread } from './thread.js';
-import { noWorker, PATIENCE_MS, type WorkerInfo, watchingForWorkers, workersOf } from './workers.js';
+import { noWorker, PATIENCE_MS, type WorkerInfo, warnOfNoWorker, watchingForWorkers, workersOf } from './workers.js';
+
+/** A history holds its start and its first workflow task, scheduled, until something else happens. */
+const UNTOUCHED_EVENTS = 2;
 
 /** An agent's name; or anything with its name and output schema, such as the agent itself, for a typed `output`. */
 export type AgentRef<Output> = string | undefined | { name: string; output?: Schema<Output> };
@@ -68,8 +72,12 @@ export class Agents {
     const address = { ...this.#session, threadId };
     const unserved = new AbortController();
     const signal = AbortSignal.any([unserved.signal, ...(options.signal ? [options.signal] : [])]);
-    const giveUp = (taskQueue: string): void =>
-      unserved.abort(noWorker(taskQueue, `so the job ${JSON.stringify(threadId)} stays queued until there is one`));
+    const giveUp = (execution: Execution): void => {
+      // A job that has begun is only between workers, as during a deploy.
+      if (execution.historyLength > UNTOUCHED_EVENTS) return warnOfNoWorker(execution);
+      const consequence = `so the job ${JSON.stringify(threadId)} stays queued until there is one`;
+      unserved.abort(noWorker(execution.taskQueue, consequence));
+    };
     return watchingForWorkers(
       address,
       PATIENCE_MS,

@@ -2,7 +2,8 @@ import type { LoadedDataConverter, SerializationContext } from '@temporalio/comm
 import { decodeFromPayloadsAtIndex } from '@temporalio/common/lib/internal-non-workflow/codec-helpers.js';
 import type { temporal } from '@temporalio/proto';
 import { MidcourseError } from '../protocol/errors.js';
-import { GRPC, grpcCodeOf, rpc } from './rpc.js';
+import { GRPC, grpcCodeOf } from '../server/grpc.js';
+import { rpc } from './rpc.js';
 import type { Abortable, Address } from './session.js';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;

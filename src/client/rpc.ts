@@ -3,8 +3,6 @@ import { GRPC, grpcCodeOf } from '../server/grpc.js';
 import { unreachable } from '../server/unreachable.js';
 import type { Session } from './session.js';
 
-export { GRPC, grpcCodeOf };
-
 /** Goes by name, since a caller's client may come from another copy of the SDK. */
 export function isNamed(error: unknown, name: string): boolean {
   return (error as Error | undefined)?.name === name;

@@ -1,6 +1,6 @@
 import { tsToDate } from '@temporalio/common/lib/time.js';
 import { MidcourseError } from '../protocol/errors.js';
-import { currentExecution } from './describe.js';
+import { currentExecution, type Execution } from './describe.js';
 import { rpc } from './rpc.js';
 import type { Address, Session } from './session.js';
 
@@ -39,17 +39,17 @@ export function noWorker(taskQueue: string, consequence: string): MidcourseError
   return new MidcourseError('no-worker', message);
 }
 
-/** Runs `work`. If it is still going after `delayMs` and no worker serves the thread, `onNone` gets its task queue. */
+/** Runs `work`. If it is still going after `delayMs` and no worker serves the thread, `onNone` gets its execution. */
 export async function watchingForWorkers<T>(
   address: Address,
   delayMs: number,
-  onNone: (taskQueue: string) => void,
+  onNone: (execution: Execution) => void,
   work: () => Promise<T>,
 ): Promise<T> {
   let isOver = false;
   const check = async (): Promise<void> => {
-    const { taskQueue } = await currentExecution(address);
-    if ((await workersOf(address, taskQueue)).length === 0 && !isOver) onNone(taskQueue);
+    const execution = await currentExecution(address);
+    if ((await workersOf(address, execution.taskQueue)).length === 0 && !isOver) onNone(execution);
   };
   // A server that cannot be asked fails the work itself, with a better error.
   const timer = setTimeout(() => check().catch(() => {}), delayMs);
@@ -63,10 +63,10 @@ export async function watchingForWorkers<T>(
 
 /** Waiting is right, since a worker may yet start, but waiting in silence is not. */
 export function warningOfNoWorker<T>(address: Address, work: () => Promise<T>): Promise<T> {
-  const warn = (taskQueue: string): void =>
-    process.emitWarning(
-      noWorker(taskQueue, `so the thread ${JSON.stringify(address.threadId)} is waiting`).message,
-      'MidcourseWarning',
-    );
-  return watchingForWorkers(address, PATIENCE_MS, warn, work);
+  return watchingForWorkers(address, PATIENCE_MS, warnOfNoWorker, work);
+}
+
+export function warnOfNoWorker({ taskQueue, workflowId }: Execution): void {
+  const { message } = noWorker(taskQueue, `so the thread ${JSON.stringify(workflowId)} is waiting`);
+  process.emitWarning(message, 'MidcourseWarning');
 }
