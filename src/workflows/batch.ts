@@ -3,7 +3,7 @@ import type { Turn } from '../core/state.js';
 import { lastReply, openCalls } from '../core/transcript.js';
 import type { ResultBudget } from '../protocol/activities.js';
 import type { Definition } from '../protocol/definition.js';
-import type { PlannedCall } from '../protocol/transcript.js';
+import type { CallOutcome, PlannedCall } from '../protocol/transcript.js';
 import { type Call, finish, SKIPPED } from './call.js';
 import { runChild } from './child.js';
 import type { Run } from './run.js';
@@ -11,6 +11,12 @@ import { runTool } from './tool.js';
 import { awaitAnswer, awaitApproval, sleepUntilDue } from './waits.js';
 
 type Slots = (work: () => Promise<void>) => Promise<void>;
+
+const UNRECORDED: CallOutcome = {
+  status: 'unknown',
+  text: 'The turn was stopped before this call had a result.',
+  trusted: true,
+};
 
 /** Gives each open call a result. Only calls that are waiting, when the execution has to roll over, stay unfinished. */
 export async function runBatch(run: Run, turn: Turn): Promise<'finished' | 'unfinished'> {
@@ -41,7 +47,9 @@ async function runCall(call: Call, slots: Slots): Promise<void> {
   if (planned.problem || !tool) {
     return finish(call, { status: 'error', text: planned.problem ?? 'This tool no longer exists.' });
   }
-  if (turn.ending && !turn.calls[planned.id]) return finish(call, SKIPPED);
+  // An inline call leaves no trace until its workflow task ends, so a worker that died may have run it.
+  const stopped = tool.inline ? UNRECORDED : SKIPPED;
+  if (turn.ending && !turn.calls[planned.id]) return finish(call, stopped);
   // Waiting takes no slot, so the rest of a parallel batch goes on meanwhile.
   const isPastApproval = (turn.calls[planned.id]?.state ?? 'approval') !== 'approval';
   if (planned.needsApproval && !isPastApproval && !(await awaitApproval(call, tool))) return;
@@ -49,7 +57,7 @@ async function runCall(call: Call, slots: Slots): Promise<void> {
   if (builtin?.kind === 'ask') return awaitAnswer(call);
   if (builtin?.kind === 'sleep') return sleepUntilDue(call);
   await slots(async () => {
-    if (turn.ending) finish(call, SKIPPED);
+    if (turn.ending) finish(call, stopped);
     else await (builtin ? runChild(call, builtin.agent) : runTool(call, tool));
   });
 }
