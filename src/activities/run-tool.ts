@@ -42,7 +42,7 @@ async function execute({ live }: Services, attempt: Attempt, tool: Tool, input: 
   if (parsed.problem !== undefined) return { status: 'error', text: `Not run: invalid arguments. ${parsed.problem}` };
   if (attempt.signal.aborted) {
     // An earlier attempt may have taken effect.
-    if (attempt.context.info.attempt > 1) return unlessAbandoned(attempt, tool, undefined);
+    if (attempt.context.info.attempt > 1 || tool.inline) return unlessAbandoned(attempt, tool, undefined);
     return { status: 'skipped', text: 'This call was stopped before it started.', trusted: true };
   }
 

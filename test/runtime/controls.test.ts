@@ -115,6 +115,17 @@ describe('interrupt', () => {
     expect(await eventOf(t.thread, 'prompt.undelivered')).toMatchObject({ id: 'left' });
   });
 
+  test('never claims that an inline call did not run, since a worker that died may have run it', async () => {
+    const slow = stoppableTool();
+    const tools = [slow.tool, tool('quick', undefined, { inline: true })];
+    const t = await setUp([calls('slow', 'quick')], { tools, toolExecution: 'sequential' });
+    await t.startJob();
+    await slow.reached;
+    await t.thread.interrupt();
+    const finished = await eventOf(t.thread, 'tool.finished', ({ tool }) => tool === 'quick');
+    expect(finished.status).toBe('unknown');
+  });
+
   test('is harmless when it names another turn, or none is running', async () => {
     const work = gatedTool('work');
     const t = await setUp(['One', calls('work'), 'Two'], { tools: [work.tool] });
