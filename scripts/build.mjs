@@ -24,7 +24,9 @@ async function bundleWorkflows() {
     workflowsPath: resolve('dist/workflows/index.js'),
     payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
     // Loaded once for a worker, and not again for each execution. No module of ours holds a thread's state.
-    preloadModules: ['index.js', 'no-stack-traces.js'].map((file) => resolve('dist/workflows', file)),
+    preloadModules: ['index.js', 'payload-converter.js', 'no-stack-traces.js'].map((file) =>
+      resolve('dist/workflows', file),
+    ),
     logger: new DefaultLogger('ERROR'),
     // By default the source map names this machine's folders, and holds a second copy of all the code.
     webpackConfigHook: (config) => ({
