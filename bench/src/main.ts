@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findTemporalBinary } from '../../dist/server/binary.js';
 import { CONTENDERS } from './contenders/index.js';
@@ -14,7 +14,7 @@ import type { Scenario, Trial } from './scenarios/scenario.js';
 
 const BENCH = join(__dirname, '..');
 const USAGE = `npm run bench -- [scenario…] [options]   measures, and merges into bench/results.json
-npm run bench -- report                  prints that as Markdown, and draws bench/chart.svg
+npm run bench -- report                  prints that as Markdown, and draws docs/performance.svg
 
   --server NAME   ${SERVERS.join(' or ')}; by default tuned, and for steps both
   --only A,B      of ${CONTENDERS.join(', ')}
@@ -35,7 +35,8 @@ async function main(): Promise<void> {
   if (values.help) return console.log(USAGE);
   const { quick, profile } = values;
   const file = join(BENCH, quick || profile ? 'out' : '', 'results.json');
-  if (positionals[0] === 'report') return report(file);
+  if (positionals[0] === 'report')
+    return report(file, join(BENCH, quick || profile ? 'out' : '../docs', 'performance.svg'));
 
   const names = chosen('scenario', positionals, Object.keys(SCENARIOS));
   const only = chosen('contender', values.only?.split(',') ?? [], CONTENDERS);
@@ -92,10 +93,10 @@ async function measure(scenario: Scenario, trial: Omit<Trial, 'record'>): Promis
   return Object.keys(rows).length > 0 ? rows : undefined;
 }
 
-function report(file: string): void {
+function report(file: string, chart: string): void {
   const results = readResults(file);
   if (Object.keys(results).length === 0) throw new Error('There are no results yet: run `npm run bench` first.');
-  writeFileSync(join(dirname(file), 'chart.svg'), chartOf(results));
+  writeFileSync(chart, chartOf(results));
   console.log(markdownOf(results));
 }
 

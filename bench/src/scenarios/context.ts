@@ -5,7 +5,7 @@ import { least, type Scenario } from './scenario.js';
 export const context: Scenario = {
   title: 'Time a step over 20 steps with a 200,000-token context',
   metrics: { ms: 'ms a step', ...CPU_METRICS },
-  runs: { tuned: 3 },
+  runs: { tuned: 5 },
   // Few enough steps that no peer's history reaches the limit.
   measure: (trial) =>
     compare(trial, READY_MADE, warmingUp(trial), (rig) =>

@@ -5,7 +5,7 @@ import { least, type Scenario } from './scenario.js';
 export const steps: Scenario = {
   title: 'Time a step over 100 steps of 2 KB (30 on the stock server, whose timer decides the figure)',
   metrics: { ms: 'ms a step', ...CPU_METRICS },
-  runs: { tuned: 5, stock: 3 },
+  runs: { tuned: 11, stock: 3 },
   measure(trial) {
     const isStock = trial.server === 'stock';
     const length = isStock ? 30 : 100;
