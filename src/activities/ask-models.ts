@@ -2,7 +2,8 @@ import { type Agent, modelsOf } from '../agents/define-agent.js';
 import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Route } from '../protocol/events.js';
-import { type Model, ModelError, modelErrorKindOf } from '../protocol/model.js';
+import type { Model } from '../protocol/model.js';
+import { ModelError, modelErrorKindOf } from '../protocol/model-error.js';
 import { ActivityError } from './activity-error.js';
 import type { Attempt } from './attendant.js';
 

@@ -7,14 +7,8 @@ import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { LiveEvent, ModelFinished, Route } from '../protocol/events.js';
 import { DEFAULTS } from '../protocol/limits.js';
-import {
-  type Model,
-  ModelError,
-  type ModelErrorKind,
-  type ModelReply,
-  modelErrorKindOf,
-  type TokenUsage,
-} from '../protocol/model.js';
+import type { Model, ModelReply, TokenUsage } from '../protocol/model.js';
+import { ModelError, type ModelErrorKind, modelErrorKindOf } from '../protocol/model-error.js';
 import type { Entry, ReplyEntry } from '../protocol/transcript.js';
 import type { ActivityError } from './activity-error.js';
 import { askModels } from './ask-models.js';

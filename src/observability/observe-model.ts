@@ -1,7 +1,7 @@
 import { type Attributes, context, SpanKind, trace } from '@opentelemetry/api';
 import { priced } from '../core/usage.js';
 import type { Model, ModelReply, ModelRequest, TokenUsage } from '../protocol/model.js';
-import { modelErrorKindOf } from '../protocol/model.js';
+import { modelErrorKindOf } from '../protocol/model-error.js';
 import { activityPlace } from './activity-place.js';
 import { addContent, replyContent, requestContent } from './content.js';
 import { instruments } from './instruments.js';

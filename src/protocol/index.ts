@@ -4,24 +4,8 @@ export { type ErrorCode, isMidcourseError, MidcourseError } from './errors.js';
 export type * from './events.js';
 export type { Json, JsonObject } from './json.js';
 export { DEFAULTS, LIMITS } from './limits.js';
-export type {
-  AssistantMessage,
-  Delivery,
-  Image,
-  Message,
-  Model,
-  ModelErrorKind,
-  ModelInput,
-  ModelReply,
-  ModelRequest,
-  Price,
-  TokenUsage,
-  ToolCall,
-  ToolMessage,
-  ToolSchema,
-  UserMessage,
-} from './model.js';
-export { ModelError } from './model.js';
+export type * from './model.js';
+export { ModelError, type ModelErrorKind } from './model-error.js';
 export type * from './result.js';
 export type * from './signals.js';
 export type { Schema, Tool, ToolContext, ToolSource } from './tool.js';

@@ -1,19 +1,5 @@
-export type {
-  AssistantMessage,
-  Image,
-  Message,
-  Model,
-  ModelErrorKind,
-  ModelReply,
-  ModelRequest,
-  Price,
-  TokenUsage,
-  ToolCall,
-  ToolMessage,
-  ToolSchema,
-  UserMessage,
-} from '../protocol/model.js';
-export { ModelError } from '../protocol/model.js';
+export type * from '../protocol/model.js';
+export { ModelError, type ModelErrorKind } from '../protocol/model-error.js';
 export { anthropic } from './anthropic/anthropic.js';
 export { modelFromEnvironment } from './model-from-environment.js';
 export { modelFromName } from './model-from-name.js';

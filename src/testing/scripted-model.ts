@@ -1,6 +1,7 @@
 import { preview } from '../core/text.js';
 import { messageOf } from '../protocol/errors.js';
-import { type Model, ModelError, type ModelReply, modelErrorKindOf } from '../protocol/model.js';
+import type { Model, ModelReply } from '../protocol/model.js';
+import { ModelError, modelErrorKindOf } from '../protocol/model-error.js';
 import { type RecordedRequest, recordRequest } from './recorded-request.js';
 import { type ScriptedReply, toModelReply } from './scripted-reply.js';
 

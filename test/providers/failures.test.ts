@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
-import type { Message, ModelErrorKind } from '../../src/protocol/model.js';
+import type { Message } from '../../src/protocol/model.js';
+import type { ModelErrorKind } from '../../src/protocol/model-error.js';
 import { APIS, type Reply } from '../support/model-server/index.js';
 import { ask, CALL, converse, failureOf, IMAGE, serve, user, withoutNative } from './harness.js';
 

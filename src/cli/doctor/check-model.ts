@@ -1,6 +1,6 @@
 import { messageOf } from '../../protocol/errors.js';
 import type { Model } from '../../protocol/model.js';
-import { modelErrorKindOf } from '../../protocol/model.js';
+import { modelErrorKindOf } from '../../protocol/model-error.js';
 import type { Finding } from './finding.js';
 
 const TIMEOUT_MS = 120_000;

@@ -1,4 +1,5 @@
-import type { ModelErrorKind, ModelInput } from '../../protocol/model.js';
+import type { ModelInput } from '../../protocol/model.js';
+import type { ModelErrorKind } from '../../protocol/model-error.js';
 import type { ServerFailure } from './server-failure.js';
 
 const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join('|'), 'i');

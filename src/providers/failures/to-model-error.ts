@@ -1,4 +1,5 @@
-import { ModelError, type ModelErrorKind, type ModelInput } from '../../protocol/model.js';
+import type { ModelInput } from '../../protocol/model.js';
+import { ModelError, type ModelErrorKind } from '../../protocol/model-error.js';
 import type { ProviderOptions } from '../provider-options.js';
 import type { Endpoint, SdkClient } from '../wire/endpoint.js';
 import { classify } from './classify.js';

@@ -1,4 +1,4 @@
-import { ModelError } from '../../protocol/model.js';
+import { ModelError } from '../../protocol/model-error.js';
 import type { ProviderOptions } from '../provider-options.js';
 import { VENDORS, type VendorName } from '../vendors.js';
 

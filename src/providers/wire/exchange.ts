@@ -1,5 +1,5 @@
 import { LONGEST_TIMER_MS } from '../../protocol/limits.js';
-import { ModelError } from '../../protocol/model.js';
+import { ModelError } from '../../protocol/model-error.js';
 import { ServerFailure } from '../failures/server-failure.js';
 import type { ReplyReader, Send } from './api.js';
 import { readEvents } from './read-events.js';

@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser';
-import { ModelError } from '../../protocol/model.js';
+import { ModelError } from '../../protocol/model-error.js';
 import { ServerFailure } from '../failures/server-failure.js';
 import type { ReplyReader } from './api.js';
 import { parseJson } from './parse-json.js';

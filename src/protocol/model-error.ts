@@ -1,0 +1,38 @@
+export type ModelErrorKind =
+  /** Rate limits, overload, 5xx, resets, and streams that stall or are cut: retried for hours. */
+  | 'transient'
+  /** Nothing listens at the address, or its name is unknown: retried only if this model has answered before. */
+  | 'unreachable'
+  | 'auth'
+  | 'quota'
+  /** An unknown model, or an address that does not serve this API. */
+  | 'not-found'
+  /** The input does not fit the model's window: the transcript is compacted. */
+  | 'overflow'
+  /** The server refuses a user message after a tool message: the thread changes to `tool-marker`. */
+  | 'message-order'
+  /** The server refuses `native` data that was sent back: it is left out from then on. */
+  | 'stale-reasoning'
+  /** The server refuses an image: those in the transcript are left out from then on. */
+  | 'bad-image'
+  | 'invalid-request';
+
+/** The message says what to change, and holds no credential. */
+export class ModelError extends Error {
+  override readonly name = 'ModelError';
+  readonly kind: ModelErrorKind;
+  readonly status: number | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: ModelErrorKind, message: string, details: { status?: number; retryAfterMs?: number } = {}) {
+    super(message);
+    this.kind = kind;
+    this.status = details.status;
+    this.retryAfterMs = details.retryAfterMs;
+  }
+}
+
+/** Goes by shape, since a config file may load its own copy of the class. */
+export function modelErrorKindOf(error: unknown): ModelErrorKind | undefined {
+  return (error as Error | undefined)?.name === 'ModelError' ? (error as ModelError).kind : undefined;
+}
