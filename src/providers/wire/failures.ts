@@ -1,6 +1,7 @@
 import { unescape as decode } from 'node:querystring';
 import type { ModelInput } from '../../protocol/model.js';
 import { ModelError, type ModelErrorKind } from '../../protocol/model-error.js';
+import { proxyFor } from '../../system/proxy.js';
 import type { Endpoint, ProviderOptions, SdkClient } from '../settings.js';
 import { filesIn, isPdf } from './files.js';
 import { isFromOperator } from './operator-role.js';
@@ -77,6 +78,9 @@ function wait(milliseconds: number): number | undefined {
 const LONGEST_QUOTE = 800;
 const UNREACHABLE =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT|EPROTO|HPE_INVALID_CONSTANT)$|_CERT|CERT_|^ERR_(SSL_WRONG|TLS)|^UNABLE_TO_/;
+/** A proxy's 5xx and 429 pass, like a server's. */
+const PROXY_REFUSAL = /Proxy response \((?!5|429)|Proxy Authentication Required|_PROXY is not an http/;
+const CHECK_PROXY = 'Check the base URL, and HTTPS_PROXY, HTTP_PROXY and NO_PROXY.';
 
 interface Context {
   id: string;
@@ -109,14 +113,20 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
     return new ModelError(kind, remedy ? `${said.replace(/\.?$/, '.')} ${remedy}` : said, details);
   }
   const causes = causesOf(error);
+  const lastWords = quote(String(causes.at(-1)?.message ?? error));
+  if (PROXY_REFUSAL.test(lastWords)) {
+    return new ModelError('unreachable', `${subject} cannot be reached: ${lastWords}. ${CHECK_PROXY}`);
+  }
   // An SDK's copy of an error from another realm, as under jest, has its code only in its message.
   const code = causes
     .flatMap((cause) => `${cause.code} ${cause.message}`.split(/\W+/))
     .find((word) => UNREACHABLE.test(word));
-  if (!code) return new ModelError('transient', `${subject} failed: ${quote(String(causes.at(-1)?.message ?? error))}`);
+  if (!code) return new ModelError('transient', `${subject} failed: ${lastWords}`);
   const remedy = /CERT|TLS|UNABLE/.test(code)
     ? 'Check the base URL, or trust its certificate with NODE_EXTRA_CA_CERTS.'
-    : 'Check the base URL, and that the server is running.';
+    : proxyFor(new URL(origin))
+      ? CHECK_PROXY
+      : 'Check the base URL, and that the server is running.';
   return new ModelError('unreachable', `${subject} cannot be reached (${code}). ${remedy}`);
 }
 
