@@ -2,8 +2,8 @@ import {
   chooseFiles,
   chooseWords,
   cutBeforeRecent,
-  digestOf,
   gainsNothing,
+  listOfSteps,
   summaryBytesFor,
   wordsIn,
 } from '../core/compaction.js';
@@ -60,7 +60,7 @@ export async function compact(services: Services, attempt: Attempt, input: Compa
   const earlier = older[0]?.type === 'summary' ? (older[0].omitted ?? 0) : 0;
   let summary: SummaryEntry = {
     type: 'summary',
-    text: clip(written?.text ?? digestOf(older), maxBytes * LEEWAY),
+    text: clip(written?.text ?? listOfSteps(older), maxBytes * LEEWAY),
     kept: chooseFiles(marked, keepsFiles ? task : Infinity, {
       tokens: capacity.room,
       bytes: capacity.bytes * FILES_SHARE - sizeOfAll(newer).bytes,

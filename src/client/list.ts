@@ -3,7 +3,7 @@ import type { temporal } from '@temporalio/proto';
 import { GRPC, grpcCodeOf } from '../connection/failures.js';
 import { MidcourseError } from '../protocol/errors.js';
 import { choiceField, FLAG, refuse } from '../protocol/fields.js';
-import { asKeyword, digestOf } from '../protocol/ids.js';
+import { asKeyword, shortDigestOf } from '../protocol/ids.js';
 import { hasLabels, LABELS, type Labels, labelKeywords, type ThreadMemo } from '../protocol/labels.js';
 import { LABELS_ATTRIBUTE, LABELS_MEMO, OUTCOME_MEMO, SEARCH_ATTRIBUTES, WORKFLOW_TYPE } from '../protocol/names.js';
 import { BOUND, checkOptions, FILLED_TEXT } from '../protocol/options.js';
@@ -209,7 +209,7 @@ async function fetchPage(
 /** With a check, since the server takes a damaged token for a fault of its own. */
 function cursorOf(token: Uint8Array): string {
   const text = Buffer.from(token).toString('base64url');
-  return `${text}.${digestOf(text)}`;
+  return `${text}.${shortDigestOf(text)}`;
 }
 
 function tokenIn(cursor: string): Uint8Array {

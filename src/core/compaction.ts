@@ -98,7 +98,7 @@ export function chooseFiles(words: KeptWords[], first: number, room: Size): Kept
 }
 
 /** Stands in for a summary that the model did not give: the previous summary, and what was done since. */
-export function digestOf(entries: Entry[]): string {
+export function listOfSteps(entries: Entry[]): string {
   const lines = entries.flatMap((entry) => {
     if (entry.type === 'summary') return entry.text;
     if (isOutput(entry)) return entry.status === 'ok' ? [] : `A call of ${entry.tool} ended as: ${entry.status}`;

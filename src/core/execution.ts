@@ -78,6 +78,8 @@ export interface Rules {
   /** Whether a child is left to run at a rollover, and looked for again afterwards. */
   childrenOutliveExecutions: boolean;
   childIdOf(parentId: string, call: string): string;
+  /** What the model is told of a call that left no result. A replay must write the words that it has already read. */
+  unknownOutcome(cause: 'stopped' | 'lost'): string;
   /** The values of the memo upserts that record these events. */
   memosOf(facts: Fact[]): unknown[];
   /** The tokens that the transcript may take, at four bytes each. */

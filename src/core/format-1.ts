@@ -5,7 +5,7 @@ import type { SignalName } from '../protocol/operations.js';
 import type { Usage } from '../protocol/result.js';
 import { clip } from '../protocol/text.js';
 import type { Entry } from '../protocol/transcript.js';
-import { chooseWords, cutBeforeRecent, digestOf, gainsNothing, summaryBytesFor, wordsIn } from './compaction.js';
+import { chooseWords, cutBeforeRecent, gainsNothing, listOfSteps, summaryBytesFor, wordsIn } from './compaction.js';
 import { type Rules, record } from './execution.js';
 import { inGroups } from './memo.js';
 import { runningTurn, type ThreadState } from './state.js';
@@ -80,6 +80,8 @@ export const FORMAT_1_RULES: Rules = {
   steersOutliveTurns: false,
   childrenOutliveExecutions: false,
   childIdOf: (parentId, call) => `${parentId}.${call}`,
+  unknownOutcome: (cause) =>
+    `${cause === 'stopped' ? 'The turn was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. It may or may not have taken effect: check before repeating it.`,
   memosOf: (facts) => inGroups(facts, MEMO_BYTES),
   roomOf: windowOf,
 
@@ -112,7 +114,7 @@ export const FORMAT_1_RULES: Rules = {
       turn: state.turn?.number ?? 0,
       step: state.turn?.steps ?? 0,
       removed,
-      summary: { text: clip(summary?.text ?? digestOf(entries), summaryBytesFor(windowOf(state))), kept },
+      summary: { text: clip(summary?.text ?? listOfSteps(entries), summaryBytesFor(windowOf(state))), kept },
       droppedSteers,
       summarized: summary !== undefined,
       usage: summary?.usage ?? NO_USAGE,

@@ -4,6 +4,7 @@ import type { Compacted, Size } from '../protocol/events.js';
 import { childIdOf } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
 import { ACTIVITIES } from '../protocol/names.js';
+import { UNCERTAIN } from '../protocol/text.js';
 import type { Entry } from '../protocol/transcript.js';
 import { gainsNothing } from './compaction.js';
 import { absorb, type Execution, type Rules, type Why } from './execution.js';
@@ -30,6 +31,8 @@ export const CURRENT_RULES: Rules = {
   steersOutliveTurns: true,
   childrenOutliveExecutions: true,
   childIdOf,
+  unknownOutcome: (cause) =>
+    `${cause === 'stopped' ? 'This call was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. ${UNCERTAIN}`,
   memosOf,
   roomOf: (state) => nextCapacityOf(state).room / densityOf(state.definition as Definition, state.transcript),
   needsCompaction,

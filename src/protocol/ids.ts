@@ -32,14 +32,14 @@ export function asKeyword(name: string): string {
   return shortened(name, (keyword) => jsonBytes(keyword) <= ID_BYTES);
 }
 
-export function digestOf(text: string): string {
+export function shortDigestOf(text: string): string {
   return bytesToHex(sha256(text)).slice(0, DIGEST_LENGTH);
 }
 
 /** The text if it fits, and else as much of its start as fits before a digest of the whole. */
 export function shortened(text: string, fits: (text: string) => boolean): string {
   if (fits(text)) return text;
-  const digest = `~${digestOf(text)}`;
+  const digest = `~${shortDigestOf(text)}`;
   const kept = [...text].slice(0, ID_BYTES);
   while (kept.length > 0 && !fits(kept.join('') + digest)) kept.pop();
   return kept.join('') + digest;

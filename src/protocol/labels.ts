@@ -1,5 +1,5 @@
 import { type Field, isRecord, refuse, within } from './fields.js';
-import { digestOf, shortened } from './ids.js';
+import { shortDigestOf, shortened } from './ids.js';
 import { LIMITS } from './limits.js';
 import { LABELS_MEMO, OUTCOME_MEMO } from './names.js';
 import type { TurnStatus } from './result.js';
@@ -50,7 +50,7 @@ export function hasLabels(labels: Labels | undefined, wanted: Labels): boolean {
  * where text would be split into words or matched in any letter case.
  */
 export function labelKeywords(labels: Labels): string[] {
-  return Object.entries(labels).map(([name, text]) => digestOf(`${name}=${text}`));
+  return Object.entries(labels).map(([name, text]) => shortDigestOf(`${name}=${text}`));
 }
 
 const FAIRNESS_KEY_BYTES = 64;

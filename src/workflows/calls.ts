@@ -14,7 +14,7 @@ import type { ToolDefinition } from '../protocol/definition.js';
 import type { CallRef } from '../protocol/events.js';
 import type { JsonObject } from '../protocol/json.js';
 import { heartbeatTimeouts, LIMITS, STORE_PATIENCE_MS } from '../protocol/limits.js';
-import { clip, editNotice, fits, jsonBytes, kilobytes, UNCERTAIN } from '../protocol/text.js';
+import { clip, editNotice, fits, jsonBytes, kilobytes } from '../protocol/text.js';
 import type { CallOutcome, Notes, PlannedCall, WholeResult } from '../protocol/transcript.js';
 import { display, toolSummary } from './display.js';
 import type { WorkflowExecution } from './execution.js';
@@ -156,7 +156,6 @@ function outcomeOfFailure(call: BatchCall, { type, reason }: Failure, { idempote
   if (type === 'cancelled' && !idempotent) return call.turn.ending ? skipped(call) : CANCELLED_EARLY;
   if (type === NOT_ON_THIS_WORKER || type === NO_STORE)
     return { status: 'error', text: `${reason} The call was not started.` };
-  const cause = type === 'cancelled' ? 'This call was stopped' : 'The worker that ran this call was lost';
-  const text = `${cause}, so its outcome is unknown. ${UNCERTAIN}`;
+  const text = call.execution.rules().unknownOutcome(type === 'cancelled' ? 'stopped' : 'lost');
   return { status: 'unknown', text, trusted: true };
 }

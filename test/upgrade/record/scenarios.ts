@@ -81,6 +81,15 @@ const BASICS: Record<string, Scenario> = {
     },
   },
 
+  'worker-lost': {
+    async play({ job, thread, rig, startWorker }) {
+      await job(use(call('charge', { die: true })), 'Done');
+      await until(() => readToolLog(rig.folder).length);
+      await startWorker();
+      await thread.result();
+    },
+  },
+
   cancelled: {
     async play({ job, thread, handle }) {
       await job(use(call('deploy')));
