@@ -19,7 +19,7 @@ export async function flood(line: Line, name: string, size: number) {
   ];
   let sent = 0;
   async function sendMany() {
-    while (sent < size) {
+    while (sent < size && !line.signal.aborted) {
       const index = sent++;
       await persist(line, () => signals[index % signals.length](`${name}-${index}`));
       tally('signals of floods');

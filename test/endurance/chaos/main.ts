@@ -9,7 +9,7 @@ const EXAMPLES = 3;
 async function main(options: ChaosOptions) {
   printFigures({ options: JSON.stringify(options) });
   const startedAt = Date.now();
-  const { counts, findings, folder } = await runChaos(options);
+  const { counts, findings, folder } = await runChaos(options, console.error);
   printFigures({ ...Object.fromEntries(Object.entries(counts).sort()), seconds: (Date.now() - startedAt) / 1000 });
   const broken = Object.entries(findings);
   for (const [rule, details] of broken) {

@@ -46,7 +46,7 @@ const STILL_RUNNING = 'it was still running when time ran out';
 const agentOf = (thread: number) => PARENTS[thread % PARENTS.length];
 
 /** If anything was found, `folder` is kept with every log and the server's database. */
-export async function runChaos(options: ChaosOptions) {
+export async function runChaos(options: ChaosOptions, showProgress?: (line: string) => void) {
   const { seed, steers, upgrade, heartbeatMs } = options;
   const stage: Stage = {
     upgradedAt: upgrade ? Infinity : 0,
@@ -98,6 +98,13 @@ export async function runChaos(options: ChaosOptions) {
     });
   });
   const progress = () => (counts['steers accepted'] ?? 0) / steers;
+  const ticks = setInterval(() => {
+    const running = threads.filter(({ ending }) => ending === STILL_RUNNING).length;
+    const blows = ['workers killed', 'workers frozen', 'floods'].map((name) => `${counts[name] ?? 0} ${name}`);
+    showProgress?.(
+      [`${counts['steers accepted'] ?? 0} steers`, `${running} threads running`, ...blows, ...crashes].join(', '),
+    );
+  }, 60_000);
   const random = randomFor(seed, 'saboteur');
   const floodThread = (index: number) => flood(lines[index % lines.length], `flood${index}`, options.floodSize);
   await Promise.all([
@@ -113,10 +120,13 @@ export async function runChaos(options: ChaosOptions) {
       progress,
       random,
       tally,
+      crashes,
       signal,
     }),
     Promise.race([Promise.all(driven), once(signal, 'abort')]).then(() => over.abort()),
   ]);
+
+  clearInterval(ticks);
 
   const logs = {
     threads,

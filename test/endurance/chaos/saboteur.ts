@@ -30,6 +30,8 @@ export interface Sabotage {
   progress(): number;
   random: Random;
   tally: Tally;
+  /** Workers that ended by themselves, or did not end when they were told to. */
+  crashes: string[];
   /** Fires when no thread is running any more. */
   signal: AbortSignal;
 }
@@ -41,6 +43,8 @@ const UPGRADE = { from: 0, to: 0.3 };
 const NAMING = { from: 0.3, to: 0.45 };
 const STORE_OUTAGE_MS = 6000;
 const AIMING_MS = 20_000;
+/** Several times a worker's grace. */
+const STOPPING_MS = 180_000;
 
 /** Outlasts every heartbeat timeout, and the retries within Temporal's client. */
 const longMsOf = ({ heartbeatMs }: Sabotage) => Math.max(35_000, heartbeatTimeouts(heartbeatMs).call + 5000);
@@ -108,10 +112,17 @@ async function killWorker({ rig, workers, startWorker, random, tally }: Sabotage
 }
 
 /** As in a rolling deploy, the old worker is told to stop once the new one runs. */
-async function replaceWorker({ workers, startWorker }: Sabotage, index: number, store?: string) {
-  const old = workers[index];
-  workers[index] = await startWorker({ store });
-  await old.kill('SIGTERM');
+async function replaceWorker(plan: Sabotage, index: number, store?: string) {
+  const old = plan.workers[index];
+  plan.workers[index] = await plan.startWorker({ store });
+  await stopWorker(plan, old);
+}
+
+async function stopWorker({ crashes }: Sabotage, worker: WorkerProcess) {
+  const ended = worker.kill('SIGTERM').then(() => true);
+  if (await Promise.race([ended, sleep(STOPPING_MS, false, { ref: false })])) return;
+  crashes.push(`worker ${worker.pid} did not stop, and is ${await worker.state()}`);
+  await worker.kill();
 }
 
 async function upgradeWorker(plan: Sabotage, index: number) {
@@ -145,7 +156,7 @@ async function strayWorker(plan: Sabotage): Promise<void> {
   if (!worker) return signal.aborted ? undefined : strayWorker(plan);
   tally('workers started without the store');
   await sleep(STORE_OUTAGE_MS);
-  await worker.kill('SIGTERM');
+  await stopWorker(plan, worker);
 }
 
 /** Chance alone would seldom hit an at-most-once call in a small run. */
