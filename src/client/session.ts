@@ -32,6 +32,9 @@ export interface ThreadSession extends Session {
   threadId: string;
 }
 
+/** All that it takes to read one execution's history. */
+export type HistorySource = Pick<ThreadSession, 'client' | 'threadId' | 'pageSize'>;
+
 export interface Abortable {
   signal?: AbortSignal;
 }

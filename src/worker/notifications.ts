@@ -2,7 +2,6 @@ import { ActivityError, type Attempt, abandoned, unlessAborted } from '../activi
 import { withJitter } from '../activities/cooldowns.js';
 import { parseCursor, startOf } from '../client/history/cursor.js';
 import { executionEvents } from '../client/history/events.js';
-import type { ThreadSession } from '../client/session.js';
 import { isMidcourseError, messageOf } from '../protocol/errors.js';
 import {
   isNotified,
@@ -16,6 +15,8 @@ import { digestOf } from '../system/digest.js';
 const DELIVERY_TIMEOUT_MS = 30_000;
 const GIVE_UP_AFTER_MS = 24 * 3_600_000;
 const LONGEST_DELAY_MS = 5 * 60_000;
+/** A delivery that only found no slot has not failed, and should go soon after one is free. */
+const LONGEST_CROWDED_DELAY_MS = 15_000;
 
 /** How long an attempt waits for the notifier before its own, which costs no action, until it leaves that to Temporal. */
 const TURN_PATIENCE_MS = 10_000;
@@ -42,7 +43,7 @@ export function notifier(
       throw new ActivityError(
         'not-delivered',
         'This worker is busy with other notifications.',
-        delayAfter(attempt.context.info.attempt),
+        delayAfter(attempt.context.info.attempt, LONGEST_CROWDED_DELAY_MS),
       );
     }
     running += 1;
@@ -60,7 +61,7 @@ async function notify(onEvent: OnEvent | undefined, attempt: Attempt, input: Not
   const { threadId, runId } = input;
   const progress: Progress = (saved.progress as Progress | undefined) ?? { after: input.after, agent: input.agent };
   saved.progress = progress;
-  const session = { client: context.client, threadId, pageSize: PAGE_SIZE } as ThreadSession;
+  const session = { client: context.client, threadId, pageSize: PAGE_SIZE };
   try {
     if (input.follows) await awaitTurn(attempt, input.follows);
     for await (const event of executionEvents(session, progress.after ? parseCursor(progress.after) : startOf(runId), {
@@ -84,8 +85,8 @@ async function notify(onEvent: OnEvent | undefined, attempt: Attempt, input: Not
   return { after: progress.after, agent: progress.agent };
 }
 
-function delayAfter(failures: number): number {
-  return withJitter(Math.min(LONGEST_DELAY_MS, 500 * 2 ** failures));
+function delayAfter(failures: number, longestMs = LONGEST_DELAY_MS): number {
+  return withJitter(Math.min(longestMs, 500 * 2 ** failures));
 }
 
 async function awaitTurn({ context: { client }, signal }: Attempt, earlier: string): Promise<void> {

@@ -4,7 +4,7 @@ import { ROOM } from '../../src/client/room.js';
 import { pathOf, serveGateway } from '../gateway/serve-gateway.js';
 import { afterTest, calls, eventOf, gatedTool, setUp, tool } from '../support/harness.js';
 import { address } from '../support/temporal.js';
-import { on, startProxy } from './proxy.js';
+import { on, threadBehindProxy } from './proxy.js';
 
 const large = () => randomBytes(45_000).toString('base64');
 const codeOf = (sending: Promise<unknown>) =>
@@ -96,11 +96,7 @@ test('messages leave room among the signals for an interrupt, and other events d
 });
 
 test("the server's own limit on signals is a typed error", async () => {
-  const proxy = await startProxy();
-  const t = await setUp([], { noWorker: true });
-  await t.prompt();
-  const agents = await connect({ address: proxy.address });
-  afterTest(agents.close);
+  const { proxy, thread } = await threadBehindProxy();
   proxy.fault = on(/Signal/, [3, 'exceeded workflow execution limit for signal events']);
-  await expect(agents.thread(t.thread.id).interrupt()).rejects.toMatchObject({ code: 'thread-full' });
+  await expect(thread.interrupt()).rejects.toMatchObject({ code: 'thread-full' });
 });

@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http2 from 'node:http2';
 import { join } from 'node:path';
+import { connect } from '../../src/client/index.js';
 import { projectFolder } from '../support/cli.js';
-import { afterTest } from '../support/harness.js';
+import { afterTest, setUp } from '../support/harness.js';
 import { address } from '../support/temporal.js';
 
 /** A gRPC status and its message. */
@@ -91,3 +92,13 @@ export async function startProxy(certificates?: ReturnType<typeof makeCertificat
 
 /** A `fault` for these methods. */
 export const on = (methods: RegExp, fault: Fault) => (method: string) => (methods.test(method) ? fault : undefined);
+
+/** A thread that has a prompt and no worker, as a client behind a proxy reaches it. */
+export async function threadBehindProxy() {
+  const proxy = await startProxy();
+  const t = await setUp([], { noWorker: true });
+  await t.prompt();
+  const agents = await connect({ address: proxy.address });
+  afterTest(agents.close);
+  return { proxy, thread: agents.thread(t.thread.id) };
+}

@@ -5,7 +5,7 @@ import { openTestServer } from '../../src/testing/test-server.js';
 import { project } from '../cli/project.js';
 import { pathOf, serveGateway } from '../gateway/serve-gateway.js';
 import { afterTest, calls, eventOf, eventsOf, gatedTool, setUp } from '../support/harness.js';
-import { on, RATE_LIMIT, startProxy } from './proxy.js';
+import { on, RATE_LIMIT, startProxy, threadBehindProxy } from './proxy.js';
 
 const answers = () => ({ text: 'OK' });
 const findingOf = ({ checks }, name: string) => checks.find(({ check }) => check === name);
@@ -85,12 +85,7 @@ test('status, list and doctor tell a throttled namespace from a missing worker',
 });
 
 test('a call that stays throttled can be aborted, and in the end is a typed error', async () => {
-  const proxy = await startProxy();
-  const t = await setUp([], { noWorker: true });
-  await t.prompt();
-  const agents = await connect({ address: proxy.address });
-  afterTest(agents.close);
-  const thread = agents.thread(t.thread.id);
+  const { proxy, thread } = await threadBehindProxy();
   proxy.fault = on(/./, RATE_LIMIT);
   const aborted = new AbortController();
   const [result, steer] = [thread.result({ signal: aborted.signal }), thread.steer('Left')].map((call) =>

@@ -1,5 +1,5 @@
 import type { DurableEvent, ThreadEvent } from '../../protocol/events.js';
-import { descriptionOf, type ThreadDescription, type ThreadSession } from '../session.js';
+import { descriptionOf, type HistorySource, type ThreadDescription, type ThreadSession } from '../session.js';
 import { type Cursor, endOf, parseCursor, startOf } from './cursor.js';
 import { ExecutionReader } from './execution-reader.js';
 import { eventsOfHistory } from './facts.js';
@@ -63,7 +63,7 @@ async function* eventsThrough(
 }
 
 export function executionEvents(
-  session: ThreadSession,
+  session: HistorySource,
   after: Cursor,
   options: ReadOptions = {},
 ): AsyncGenerator<DurableEvent> {

@@ -8,7 +8,7 @@ import type { temporal } from '@temporalio/proto';
 import { GRPC, grpcCodeOf, isOversized } from '../../connection/failures.js';
 import { MidcourseError } from '../../protocol/errors.js';
 import { despiteThrottling, rpcOnce } from '../rpc.js';
-import type { Abortable, ThreadSession } from '../session.js';
+import type { Abortable, HistorySource } from '../session.js';
 import { retrieved } from './external-storage.js';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -32,7 +32,7 @@ export interface ReadOptions extends Abortable {
 
 /** One execution's history, a page at a time. No page is fetched twice. */
 export class HistoryPages {
-  readonly #session: ThreadSession;
+  readonly #session: HistorySource;
   readonly #signal: AbortSignal | undefined;
   readonly #request: temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryRequest;
   #largestPage: number;
@@ -40,7 +40,7 @@ export class HistoryPages {
   #isOver = false;
   #lastEventId = 0;
 
-  constructor(session: ThreadSession, runId: string, options: ReadOptions & { closeOnly?: boolean } = {}) {
+  constructor(session: HistorySource, runId: string, options: ReadOptions & { closeOnly?: boolean } = {}) {
     this.#session = session;
     this.#signal = options.signal;
     this.#largestPage = session.pageSize;
@@ -125,13 +125,13 @@ export class HistoryPages {
   }
 }
 
-export function historyOf(session: ThreadSession, runId: string, options?: ReadOptions): AsyncGenerator<HistoryEvent> {
+export function historyOf(session: HistorySource, runId: string, options?: ReadOptions): AsyncGenerator<HistoryEvent> {
   return new HistoryPages(session, runId, options).rest();
 }
 
 /** Waits for an execution to close. */
 export async function closeEventOf(
-  session: ThreadSession,
+  session: HistorySource,
   runId: string,
   signal: AbortSignal | undefined,
 ): Promise<HistoryEvent> {
@@ -140,7 +140,7 @@ export async function closeEventOf(
   throw expired(session);
 }
 
-function expired({ threadId }: ThreadSession): MidcourseError {
+function expired({ threadId }: HistorySource): MidcourseError {
   const message = `That part of the thread ${JSON.stringify(threadId)} is older than the namespace's retention, and has been deleted. Read from "oldest" to get what remains.`;
   return new MidcourseError('history-expired', message);
 }
