@@ -13,7 +13,7 @@ import { DEFERRED, type Schema, type Tool } from '../protocol/tool.js';
 import type { PlannedCall } from '../protocol/transcript.js';
 import { findTool } from './catalog.js';
 import { callThroughHooks } from './middleware.js';
-import { describeError, outcomeOfOutput } from './tool-output.js';
+import { describeError, outcomeOfOutput, plainValue } from './tool-output.js';
 
 interface Reading {
   agent: ResolvedAgent;
@@ -145,9 +145,9 @@ async function argumentOf(
   let passed: string | undefined;
   try {
     // A hook that changes its input must not change the call as the model made it.
-    const given = { name, input: JSON.parse(JSON.stringify(parsed)) };
+    const given = { name, input: JSON.parse(JSON.stringify(parsed, plainValue)) };
     const output = await callThroughHooks(agent, [], given, { ...place, call }, async (argument) => {
-      passed = JSON.stringify(argument);
+      passed = JSON.stringify(argument, plainValue);
       return DEFERRED;
     });
     if (passed === undefined) return { problem: clip(`Not run. ${outcomeOfOutput(output).text}`, PROBLEM_BYTES) };
@@ -167,7 +167,7 @@ async function readOutput(text: string, schema: Schema): Promise<Pick<ReadReply,
     const problem = isTooDeep(value) ? `it is nested more than ${LIMITS.jsonDepth} deep` : inexactNumberIn(json);
     const parsed = problem ? { problem } : await validate(schema, value);
     return parsed.problem === undefined
-      ? { output: JSON.parse(JSON.stringify(parsed.value ?? null)) }
+      ? { output: JSON.parse(JSON.stringify(parsed.value ?? null, plainValue)) }
       : { outputProblem: clip(parsed.problem, 4096) };
   } catch (error) {
     return { outputProblem: `it is not valid JSON (${preview(messageOf(error))})` };

@@ -68,7 +68,7 @@ export function outcomeOfOutput(output: unknown): CallOutcome {
 }
 
 /** JSON would refuse a bigint, and silently empty an error, a map or a set. */
-function plainValue(_key: string, value: unknown): unknown {
+export function plainValue(_key: string, value: unknown): unknown {
   if (isError(value)) return describeError(value);
   if (typeof value === 'bigint') return value.toString();
   return /Map|Set/.test(Object.prototype.toString.call(value)) ? Array.from(value as Iterable<unknown>) : value;

@@ -14,6 +14,7 @@ import {
   rule,
 } from '../protocol/options.js';
 import type { JsonSchema, RetryPolicy, Schema, Tool } from '../protocol/tool.js';
+import { madeUpDates, revived, reworded, ZOD_OPTIONS } from './beyond-json.js';
 import { checkDeclaration, must } from './checks.js';
 import { droppedArguments } from './dropped-arguments.js';
 import { fromJsonSchema } from './json-schema.js';
@@ -77,8 +78,10 @@ function standardOf<Value>(given: Schema<Value> | JsonSchema): Schema<Value> {
 export function jsonSchemaOf(given: Schema | JsonSchema): JsonObject {
   const schema = standardOf(given);
   if (!jsonSchemas.has(schema)) {
+    const standard = schema['~standard'];
+    const libraryOptions = standard.vendor === 'zod' ? ZOD_OPTIONS : undefined;
     // Some providers refuse the `$schema` keyword.
-    const { $schema: _dialect, ...jsonSchema } = schema['~standard'].jsonSchema.input({ target: 'draft-2020-12' });
+    const { $schema: _dialect, ...jsonSchema } = standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions });
     jsonSchemas.set(schema, jsonSchema as JsonObject);
   }
   return jsonSchemas.get(schema) as JsonObject;
@@ -91,9 +94,13 @@ export type Validated<Value> = { value: Value; problem?: undefined } | { problem
 /** The problem is worded for a model to act on. */
 export async function validate<Value>(schema: Schema<Value> | JsonSchema, value: unknown): Promise<Validated<Value>> {
   try {
-    const result = await standardOf(schema)['~standard'].validate(value);
-    if (!result.issues) return { value: result.value };
-    return { problem: issuesText(result.issues.slice(0, LISTED_ISSUES)) };
+    const standard = standardOf(schema)['~standard'];
+    const result = await standard.validate(value);
+    const issues = result.issues ?? madeUpDates(value, result.value);
+    if (!result.issues && issues.length === 0) return { value: result.value };
+    const typed = standard.vendor === 'zod' ? revived(value, issues) : value;
+    if (typed !== value) return await validate(schema, typed);
+    return { problem: issuesText(issues.slice(0, LISTED_ISSUES).map(reworded)) };
   } catch (error) {
     return { problem: messageOf(error) };
   }
