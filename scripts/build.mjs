@@ -1,10 +1,11 @@
 // Standard output stays empty: `npm pack --json` and `npm start` pass it on to their callers.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { CATALOGUES, writeCatalogue } from './catalogue.mjs';
 import { writeClientPackage } from './client-package.mjs';
 import { fingerprint, isStamped } from './fingerprint.mjs';
 
@@ -12,6 +13,7 @@ const require = createRequire(import.meta.url);
 const INPUTS = [
   'src',
   'scripts/build.mjs',
+  'scripts/catalogue.mjs',
   'scripts/client-package.mjs',
   'tsconfig.json',
   'package.json',
@@ -66,6 +68,11 @@ function inlineTerminalLibrary() {
   );
 }
 
+function inlineCatalogue() {
+  writeCatalogue('dist/vendor/models.json');
+  for (const name of CATALOGUES) appendFileSync('dist/vendor/LICENSES.txt', `\n\n${licenseOf(`node_modules/${name}`)}`);
+}
+
 function licenseOf(folder) {
   const { name, version, license, author } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
   const files = readdirSync(folder).filter((file) => /^license/i.test(file));
@@ -80,6 +87,7 @@ async function build(inputs) {
   lowerDynamicImports();
   typeClassesByShape();
   inlineTerminalLibrary();
+  inlineCatalogue();
   await require('../dist/worker/workflow-bundle.js').writeReadyBundle();
   writeClientPackage();
   chmodSync('dist/cli/main.js', 0o755);

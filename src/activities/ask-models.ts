@@ -1,4 +1,4 @@
-import { modelsOf, type ResolvedAgent } from '../agents/define-agent.js';
+import { deliveryOf, modelsOf, type ResolvedAgent } from '../agents/define-agent.js';
 import type { ModelWindow, Overflow } from '../protocol/activities.js';
 import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
@@ -53,7 +53,8 @@ export async function askModels<Result>(
   for (const model of ordered) {
     try {
       if (errors.length > 0) asking.checkFit?.(model);
-      const fresh = { model: model.id, delivery: definition.delivery, generation: 0 };
+      const delivery = model === models[0] ? definition.delivery : deliveryOf(agent, model);
+      const fresh = { model: model.id, delivery, generation: 0 };
       const patienceMs = model === ordered.at(-1) ? PATIENCE_MS.last : PATIENCE_MS.beforeFallback;
       const result = await cooldowns.pass(model, { signal: attempt.signal, patienceMs }, () =>
         ask(model, route?.model === model.id ? route : fresh),

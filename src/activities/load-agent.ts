@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { assertDistinctNames } from '../agents/checks.js';
-import { type BuiltinTool, modelsOf, type ResolvedAgent } from '../agents/define-agent.js';
+import { type BuiltinTool, deliveryOf, modelsOf, type ResolvedAgent } from '../agents/define-agent.js';
 import { jsonSchemaOf } from '../agents/define-tool.js';
 import { codecGrowthOf } from '../connection/codecs.js';
 import { BYTES_PER_TOKEN } from '../core/transcript.js';
@@ -106,7 +106,7 @@ async function describe(
     contextWindow: Math.min(...modelsOf(agent).map((model) => model.contextWindow)),
     concurrency:
       agent.toolExecution === 'sequential' ? 1 : Math.ceil(agent.limits?.toolConcurrency ?? DEFAULTS.toolConcurrency),
-    delivery: agent.steering?.delivery ?? 'user-turn',
+    delivery: deliveryOf(agent),
     ifMissed: agent.steering?.ifMissed ?? 'keep',
     limits: { maxSteps, maxTokens, maxCostUsd, maxDurationMs },
   };

@@ -176,3 +176,8 @@ export function mapTools(
 ): Agent['tools'] {
   return typeof tools === 'function' ? async (context) => (await tools(context)).map(change) : tools?.map(change);
 }
+
+/** The agent's own choice, else the one that suits the model. */
+export function deliveryOf(agent: ResolvedAgent, model: Model = agent.model): Delivery {
+  return agent.steering?.delivery ?? model.delivery ?? 'user-turn';
+}

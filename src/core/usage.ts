@@ -1,4 +1,4 @@
-import type { Price, TokenUsage } from '../protocol/model.js';
+import type { Price, Rates, ReportedUsage, TokenUsage } from '../protocol/model.js';
 import type { Usage } from '../protocol/result.js';
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0, reasoningTokens: 0, costUsd: 0 };
@@ -23,9 +23,9 @@ export function totalTokens(usage: TokenUsage): number {
   return usage.inputTokens + usage.outputTokens;
 }
 
-export function priced(reported: Partial<TokenUsage> | undefined, price: Price | undefined): Usage {
+export function priced(reported: Partial<ReportedUsage> | undefined, price: Price | undefined): Usage {
   // One NaN from a provider would otherwise switch off every budget for good.
-  const count = (field: keyof TokenUsage): number => {
+  const count = (field: keyof ReportedUsage): number => {
     const value = reported?.[field];
     return typeof value === 'number' && Number.isFinite(value) && value > 0 ? value : 0;
   };
@@ -34,16 +34,26 @@ export function priced(reported: Partial<TokenUsage> | undefined, price: Price |
     count('outputTokens'),
     count('cachedTokens'),
   ];
-  const perMillion = price
-    ? Math.max(0, inputTokens - cachedTokens) * price.input +
-      cachedTokens * (price.cachedInput ?? price.input) +
-      outputTokens * price.output
-    : 0;
+  const { input, output, ...cache } = ratesFor(inputTokens, price);
+  const forAnHour = count('hourCacheWriteTokens');
+  const written = Math.max(count('cacheWriteTokens'), forAnHour);
+  const perMillion =
+    Math.max(0, inputTokens - cachedTokens - written) * input +
+    cachedTokens * (cache.cachedInput ?? input) +
+    (written - forAnHour) * (cache.cacheWrite ?? input * 1.25) +
+    forAnHour * (cache.hourCacheWrite ?? input * 2) +
+    outputTokens * output;
   return {
     inputTokens,
     outputTokens,
     cachedTokens,
     reasoningTokens: count('reasoningTokens'),
-    costUsd: perMillion / 1e6,
+    // Gateways report 0 for a model whose price they do not know.
+    costUsd: count('costUsd') || perMillion / 1e6,
   };
+}
+
+function ratesFor(inputTokens: number, price: Price | undefined): Rates {
+  const reached = price?.tiers?.filter(({ above }) => inputTokens > above).sort((a, b) => b.above - a.above);
+  return reached?.[0] ?? price ?? { input: 0, output: 0 };
 }

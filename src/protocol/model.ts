@@ -7,17 +7,31 @@ export interface Model {
   /** In tokens. */
   readonly contextWindow: number;
   readonly price?: Price;
+  /** The delivery that suits it, for an agent that sets none. By default `user-turn`. */
+  readonly delivery?: Delivery;
+  /** What is assumed of it and on whose word, in phrases that `midcourse doctor` shows. */
+  readonly assumptions?: string[];
   /** Models of one id whose accounts are identical (`===`) share a rate limit. By default each object has its own. */
   account?(): unknown;
   /** Makes one request, with no retry. Throws a `ModelError`; anything else thrown counts as a passing fault. */
   generate(request: ModelRequest): Promise<ModelReply>;
 }
 
-/** US dollars a million tokens. Cached input costs the same as input unless stated. */
-export interface Price {
+export interface Price extends Rates {
+  /** A request with more than `above` tokens of input is charged at that tier's rates, all of it. */
+  tiers?: (Rates & { above: number })[];
+}
+
+/** US dollars a million tokens. */
+export interface Rates {
   input: number;
   output: number;
+  /** By default the same as `input`. */
   cachedInput?: number;
+  /** By default 1.25 times `input`. */
+  cacheWrite?: number;
+  /** By default twice `input`. */
+  hourCacheWrite?: number;
 }
 
 export interface ModelRequest extends ModelInput {
@@ -103,7 +117,7 @@ export interface ModelReply {
   stop: 'end' | 'length' | 'refusal';
   /** The provider's own word for why it stopped. */
   rawStop?: string;
-  usage: TokenUsage;
+  usage: ReportedUsage;
   /** What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. */
   native?: Json;
 }
@@ -115,4 +129,14 @@ export interface TokenUsage {
   outputTokens: number;
   cachedTokens: number;
   reasoningTokens: number;
+}
+
+/** One reply's usage, with what else decides its cost. */
+export interface ReportedUsage extends TokenUsage {
+  /** The part of the input that was written to a cache at a charge. */
+  cacheWriteTokens?: number;
+  /** The part of `cacheWriteTokens` that went to the one-hour cache. */
+  hourCacheWriteTokens?: number;
+  /** The server's own figure, which wins over any price. */
+  costUsd?: number;
 }

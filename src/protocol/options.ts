@@ -91,10 +91,19 @@ export const DATA_CONVERTER = nested({
   externalStorage: RECORD,
 });
 
+const RATES = { input: AMOUNT, output: AMOUNT, cachedInput: AMOUNT, cacheWrite: AMOUNT, hourCacheWrite: AMOUNT };
+
+function checkRates(value: unknown, name: string, others: Record<string, Rule>, required: string[] = []): void {
+  nested({ ...RATES, ...others }).parse(value, name);
+  for (const part of ['input', 'output', ...required]) AMOUNT.parse(Object(value)[part], `${name}.${part}`);
+}
+
 /** For a price in dollars a million tokens. */
 export const PRICE: Rule = {
   parse(value, name) {
-    nested<Price>({ input: AMOUNT, output: AMOUNT, cachedInput: AMOUNT }).parse(value, name);
-    for (const part of ['input', 'output'] as const) AMOUNT.parse((value as Price)[part], `${name}.${part}`);
+    checkRates(value, name, { tiers: LIST });
+    for (const [index, tier] of ((value as Price).tiers ?? []).entries()) {
+      checkRates(tier, `${name}.tiers[${index}]`, { above: AMOUNT }, ['above']);
+    }
   },
 };

@@ -4,7 +4,7 @@ import type { TokenUsage } from './model.js';
 export type TurnStatus = 'completed' | 'interrupted' | 'limit' | 'refused' | 'truncated' | 'failed';
 
 export interface Usage extends TokenUsage {
-  /** Counts only models that have a `price`. */
+  /** Counts only models that have a price, or whose server reports a cost. */
   costUsd: number;
 }
 

@@ -1,6 +1,7 @@
 import type { Model } from '../protocol/model.js';
 import { checkSettings } from '../protocol/options.js';
 import { anthropic } from './anthropic/anthropic.js';
+import { azure } from './azure.js';
 import { CHAT_API } from './openai-chat/openai-chat.js';
 import { openaiResponses } from './openai-responses/openai-responses.js';
 import { MODEL_RULES, type ProviderOptions, readVariable, VENDORS, type VendorName } from './settings.js';
@@ -20,11 +21,14 @@ export function modelFromName(name: string, options: Omit<ProviderOptions, 'mode
   }
   if (provider === 'anthropic') return anthropic(settings);
   if (provider === 'openai') return openaiResponses(settings);
+  if (provider === 'azure') return azure(settings);
   return createModel(provider as VendorName, CHAT_API, settings);
 }
 
 const ANTHROPIC_MODEL = 'claude-sonnet-5-6';
-const OPENAI_MODEL = 'gpt-5.4';
+const OPENAI_MODEL = 'gpt-6.2-sol';
+/** Later models refuse tools on the chat API while they reason. */
+const CHAT_MODEL = 'gpt-5.4';
 
 /** The model that the environment names or implies, if any. */
 export function modelFromEnvironment(): Model | undefined {
@@ -32,6 +36,6 @@ export function modelFromEnvironment(): Model | undefined {
   if (named) return modelFromName(named);
   if (readVariable('ANTHROPIC_API_KEY')) return modelFromName(`anthropic/${ANTHROPIC_MODEL}`);
   // Compatible servers all have the chat API, and few have the other.
-  if (readVariable('OPENAI_BASE_URL')) return modelFromName(`openai-chat/${OPENAI_MODEL}`);
+  if (readVariable('OPENAI_BASE_URL')) return modelFromName(`openai-chat/${CHAT_MODEL}`);
   return readVariable('OPENAI_API_KEY') ? modelFromName(`openai/${OPENAI_MODEL}`) : undefined;
 }

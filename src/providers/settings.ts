@@ -7,7 +7,7 @@ export interface ProviderOptions<Client = never> {
   model: string;
   baseURL?: string;
   apiKey?: string;
-  /** In tokens. */
+  /** In tokens. By default from the catalogue, as is the price. */
   contextWindow?: number;
   price?: Price;
   /** Added to every request's body, such as `temperature`. A field set to `undefined` is left out. */
@@ -77,6 +77,8 @@ export type VendorName = keyof typeof TABLE;
 
 export const VENDORS: Record<VendorName, Vendor> = TABLE;
 
+export const LOCAL_SERVERS: VendorName[] = ['ollama', 'vllm', 'llamacpp'];
+
 /** What is read from a ready SDK client. */
 export interface SdkClient {
   baseURL: string;
@@ -92,14 +94,23 @@ export interface Endpoint {
   keySource: string;
 }
 
-export function resolveEndpoint(provider: VendorName, options: ProviderOptions<SdkClient>): Endpoint {
+/** Where requests would go as things stand. Unlike `resolveEndpoint`, it never throws. */
+export function addressOf(
+  provider: VendorName,
+  options: ProviderOptions<SdkClient>,
+): { baseURL: string; url: URL | undefined; owner: VendorName | undefined } {
   const baseURL = options.client?.baseURL ?? (options.baseURL?.trim() || defaultBaseURL(provider));
   const url = URL.canParse(baseURL) ? new URL(baseURL) : undefined;
+  const owner = (Object.keys(VENDORS) as VendorName[]).find((name) => VENDORS[name].host?.test(url?.hostname ?? ''));
+  return { baseURL, url, owner };
+}
+
+export function resolveEndpoint(provider: VendorName, options: ProviderOptions<SdkClient>): Endpoint {
+  const { baseURL, url, owner } = addressOf(provider, options);
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     const variable = provider === 'azure' ? 'AZURE_OPENAI_ENDPOINT' : `${VENDORS[provider].prefix}_BASE_URL`;
     throw new ModelError('not-found', `Set baseURL or ${variable} to an address that starts with http:// or https://.`);
   }
-  const owner = (Object.keys(VENDORS) as VendorName[]).find((name) => VENDORS[name].host?.test(url.hostname));
   const vendor = owner ?? provider;
   if (options.client) return { vendor, baseURL, apiKey: undefined, keySource: "the client's credentials" };
 

@@ -74,7 +74,7 @@ test("asks each model once, children's and fallbacks too, and names the one that
   const { code, stdout } = await run(['doctor']);
   expect(code).toBe(1);
   expect(stdout).toMatch(
-    /^ok +model +\S+from-config \(clerk, child\).*\nFAIL +model +\S+spare \(clerk\).*OPENAI_API_KEY/m,
+    /^ok +model +\S+from-config \(clerk, child\).*\nok +assumed .*128,000 tokens \(a guess.*no price.*by user-turn.*\nFAIL +model +\S+spare \(clerk\).*OPENAI_API_KEY/m,
   );
   expect(stdout).not.toContain('test-key');
   expect(model.requests).toHaveLength(2);

@@ -78,7 +78,7 @@ test('tool_use with no blocks is an empty reply; input written to the cache coun
     calls: [],
     stop: 'end',
     rawStop: 'tool_use',
-    usage: { inputTokens: 12, outputTokens: 2, cachedTokens: 0, reasoningTokens: 0 },
+    usage: { inputTokens: 12, outputTokens: 2, cachedTokens: 0, reasoningTokens: 0, cacheWriteTokens: 7 },
   });
 });
 

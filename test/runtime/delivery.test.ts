@@ -40,6 +40,34 @@ describe.each(APIS)('on the %s API', (api) => {
   });
 });
 
+test.each([
+  [undefined, 'tool'],
+  ['user-turn', 'user'],
+])('a model that loses its reasoning at a user message, with the delivery %s', async (delivery, role) => {
+  const { requests } = await steered({ api: 'responses', modelOptions: { model: 'gpt-5.4' }, steering: { delivery } });
+  expect(requests[1].messages.at(-1)).toMatchObject({ role, text: expect.stringContaining('Second') });
+});
+
+test('a fallback gets the delivery that suits it', async () => {
+  const backup = await setUp(['Done'], { noWorker: true });
+  const fallbacks = [backup.server.model('responses', { model: 'gpt-5.4' })];
+  const t = await setUp([{ status: 401 }], { fallbacks });
+  expect((await t.agents.run('test', 'Go')).text).toBe('Done');
+  const notes = [t, backup].map(({ requests }) => requests[0].system.includes('[OUT-OF-BAND USER MESSAGE]'));
+  expect(notes).toEqual([false, true]);
+});
+
+test("a known model's own price counts against maxCostUsd", async () => {
+  const costly = { ...calls('a'), usage: { input: 300_000, output: 0 } };
+  const options = { api: 'anthropic', modelOptions: { model: 'claude-sonnet-5-6' }, limits: { maxCostUsd: 1 } };
+  const t = await setUp([costly, costly, 'Unseen'], { tools: [tool('a')], ...options });
+  const { status, usage } = await t.agents.run('test', 'Go');
+  expect([status, usage.costUsd]).toEqual(['limit', expect.closeTo(1.2, 3)]);
+  // Its window is a million tokens, so there was no summary.
+  assertExtends(t.requests[0], t.requests[1]);
+  expect(t.requests.map(({ messages }) => messages.length)).toEqual([1, 3]);
+});
+
 test("on Anthropic's wire a steered boundary is one user turn: results first, then the steers", async () => {
   const { requests } = await steered({ api: 'anthropic' });
   const [, assistant, user, ...rest] = requests[1].body.messages;

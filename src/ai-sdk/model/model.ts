@@ -4,6 +4,8 @@ import { LONGEST_TIMER_MS } from '../../protocol/limits.js';
 import type { Model, ModelReply, ModelRequest, Price } from '../../protocol/model.js';
 import { ModelError } from '../../protocol/model-error.js';
 import { BOUND, checkSettings, LIST, POSITIVE, PRICE, RECORD, rule, TEXT } from '../../protocol/options.js';
+import { lookUp, sizeAndPrice } from '../../providers/catalogue.js';
+import { losesReasoningAtUser } from '../../providers/openai-responses/openai-responses.js';
 import { placeOperatorRole } from '../../providers/wire/operator-role.js';
 import { classified } from './errors.js';
 import { promptOf, toolsOf } from './prompt.js';
@@ -28,7 +30,7 @@ const SETTINGS = {
 };
 
 export interface AiSdkModelOptions extends Pick<CallOptions, keyof typeof SETTINGS> {
-  /** In tokens. The AI SDK does not know it. */
+  /** In tokens. By default from the catalogue, as is the price. */
   contextWindow?: number;
   price?: Price;
   /** How long the model may send nothing before the request counts as stalled. */
@@ -44,7 +46,7 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
     );
   }
   checkSettings(given.modelId, options, { ...SETTINGS, contextWindow: POSITIVE, price: PRICE, stallTimeoutMs: BOUND });
-  const { contextWindow = 128_000, price, stallTimeoutMs = 10 * 60_000, ...settings } = options;
+  const { contextWindow, price, stallTimeoutMs = 10 * 60_000, ...settings } = options;
   // This brings a model of an earlier version of the interface up to date.
   const model = wrapLanguageModel({ model: given, middleware: [] });
   const id = `${model.provider}/${model.modelId}`;
@@ -76,5 +78,10 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
     }
   }
 
-  return { id, contextWindow, price, account: () => given, generate };
+  // A provider's name does not say whose server it calls.
+  const known = sizeAndPrice({ contextWindow, price }, lookUp(undefined, model.modelId), 128_000);
+  const reasoning = Object(settings.providerOptions?.openai);
+  const body = { reasoning: { effort: reasoning.reasoningEffort, context: reasoning.reasoningContext } };
+  const losesReasoning = model.provider.endsWith('.responses') && losesReasoningAtUser({ model: model.modelId, body });
+  return { id, ...known, delivery: losesReasoning ? 'tool-marker' : undefined, account: () => given, generate };
 }

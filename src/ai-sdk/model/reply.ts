@@ -2,7 +2,7 @@ import type { Json } from '../../protocol/json.js';
 import type { ModelReply } from '../../protocol/model.js';
 import { ModelError } from '../../protocol/model-error.js';
 import { type OnDelta, ReplyText, type TextSpan } from '../../providers/wire/api.js';
-import { tokenCount } from '../../providers/wire/values.js';
+import { chargesOf, tokenCount } from '../../providers/wire/values.js';
 import type { ProviderData, StreamPart } from './spec.js';
 
 /** A reply's `native` lists these in the model's order. `data` is what the provider wants back, such as a signature. */
@@ -91,6 +91,11 @@ export class ReplyReader {
         outputTokens: tokenCount(usage?.outputTokens.total),
         cachedTokens: tokenCount(usage?.inputTokens.cacheRead),
         reasoningTokens: tokenCount(usage?.outputTokens.reasoning),
+        ...chargesOf(
+          usage?.raw,
+          usage?.inputTokens.cacheWrite,
+          Object(usage?.raw?.cache_creation).ephemeral_1h_input_tokens,
+        ),
       },
       ...(this.#parts.some(({ type, data }) => data || type === 'reasoning') && { native: this.#parts as Json }),
     };

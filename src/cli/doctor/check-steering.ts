@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { z } from 'zod';
-import { type Agent, defineAgent, type ResolvedAgent } from '../../agents/define-agent.js';
+import { type Agent, defineAgent, deliveryOf, type ResolvedAgent } from '../../agents/define-agent.js';
 import { defineTool } from '../../agents/define-tool.js';
 import type { Agents } from '../../client/index.js';
 import { newThreadId, type Thread } from '../../client/thread.js';
@@ -58,7 +58,8 @@ function probeAgent({ model, steering }: Agent, client: Agents, reference: strin
   });
 }
 
-async function judge({ model, steering }: ResolvedAgent, thread: Thread, reference: string): Promise<Finding> {
+async function judge(agent: ResolvedAgent, thread: Thread, reference: string): Promise<Finding> {
+  const { model } = agent;
   const { status, text, reason } = await thread.result();
   const { url } = await thread.describe();
   const finding = (result: Finding['status'], verdict: string, fix?: string): Finding => {
@@ -88,8 +89,7 @@ async function judge({ model, steering }: ResolvedAgent, thread: Thread, referen
       `Try ${other} on the agent, or a stronger model.`,
     );
   }
-  if (delivery === (steering?.delivery ?? 'user-turn'))
-    return finding('ok', `followed the steer, given by ${delivery}`);
+  if (delivery === deliveryOf(agent)) return finding('ok', `followed the steer, given by ${delivery}`);
   return finding(
     'warn',
     'followed the steer, but only after its server had refused a request',

@@ -1,5 +1,5 @@
 import { Catalog } from '../../activities/catalog.js';
-import { type Agent, modelsOf, type ResolvedAgent } from '../../agents/define-agent.js';
+import { type Agent, deliveryOf, modelsOf, type ResolvedAgent } from '../../agents/define-agent.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Model } from '../../protocol/model.js';
 import { modelErrorKindOf } from '../../protocol/model-error.js';
@@ -36,10 +36,14 @@ export async function* examine(options: DoctorOptions): AsyncGenerator<Finding> 
   }
   const answering = new Set<Model>();
   for (const model of new Set(agents.flatMap(modelsOf))) {
-    const users = agents.filter((agent) => modelsOf(agent).includes(model)).map(({ name }) => name);
-    const finding = await checkModel(model, users);
+    const users = agents.filter((agent) => modelsOf(agent).includes(model)) as ResolvedAgent[];
+    const finding = await checkModel(
+      model,
+      users.map(({ name }) => name),
+    );
     if (finding.status === 'ok') answering.add(model);
     yield finding;
+    if (model.assumptions) yield listAssumptions(model, users);
   }
 
   for (const { name } of agents.filter(({ model }) => typeof model === 'function')) {
@@ -85,6 +89,15 @@ export function checkNode(version: string): Finding {
     return { check: 'node', status: 'ok', detail: version };
   }
   return { check: 'node', status: 'fail', detail: `${version} is too old`, fix: `Install Node.js ${oldest} or later.` };
+}
+
+function listAssumptions(model: Model, users: ResolvedAgent[]): Finding {
+  const byDefault = model.delivery ? 'it loses its reasoning at a user message' : 'the default';
+  const deliveries = users.map(
+    (agent) => `steers by ${deliveryOf(agent, model)} (${agent.steering?.delivery ? 'your setting' : byDefault})`,
+  );
+  const phrases = new Set([...(model.assumptions ?? []), ...deliveries]);
+  return { check: 'assumed', status: 'ok', detail: `${model.id}: ${[...phrases].join('; ')}` };
 }
 
 const TIMEOUT_MS = 120_000;

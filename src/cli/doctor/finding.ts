@@ -12,6 +12,7 @@ export interface Finding {
     | 'threads'
     | 'store'
     | 'model'
+    | 'assumed'
     | 'steering';
   /** Only `fail` keeps agents from working. `skip`: it could not be checked. */
   status: 'ok' | 'warn' | 'fail' | 'skip';

@@ -4,7 +4,7 @@ import type { Endpoint, ProviderOptions, SdkClient } from '../settings.js';
 import type { Api, Send } from '../wire/api.js';
 import { createModel } from '../wire/create-model.js';
 import { httpFetch } from '../wire/http-fetch.js';
-import { type AnthropicQuirk, buildAnthropicBody, QUIRK_SIGNS } from './request.js';
+import { type AnthropicQuirk, buildAnthropicBody, outputLimit, QUIRK_SIGNS } from './request.js';
 import { AnthropicReader } from './stream.js';
 
 /** By shape, so that the clients for Bedrock and Vertex fit, and so does the SDK's ESM build. */
@@ -13,7 +13,9 @@ export interface AnthropicClient extends SdkClient {
 }
 
 const ANTHROPIC_API: Api<AnthropicClient, AnthropicQuirk> = {
+  name: 'Messages',
   contextWindow: 200_000,
+  outputLimit,
   async connect(endpoint, ready): Promise<Send> {
     const { messages } = (ready ?? (await createClient(endpoint))) as Anthropic;
     return (body, options) => messages.create(body as Anthropic.MessageCreateParams, options).asResponse();

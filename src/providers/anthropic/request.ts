@@ -7,6 +7,7 @@ import type {
   ToolMessage,
   UserMessage,
 } from '../../protocol/model.js';
+import type { Listing } from '../catalogue.js';
 import type { ProviderOptions } from '../settings.js';
 import { BRIDGE, spanOf } from '../wire/api.js';
 import { isPdf, leftOutNote, longestSide } from '../wire/files.js';
@@ -16,6 +17,20 @@ import type { NativeBlock } from './stream.js';
 
 /** The API requires a limit. Every current model allows this one. */
 const MAX_TOKENS = 32_000;
+/** The share of the window that is still free when a transcript is compacted. */
+const OUTPUT_SHARE = 0.2;
+
+export function outputLimit(
+  { body = {} }: ProviderOptions<unknown>,
+  listing: Listing | undefined,
+): { tokens: number; origin: string } {
+  if (typeof body.max_tokens === 'number') return { tokens: body.max_tokens, origin: 'your setting' };
+  const usual = listing?.output
+    ? { tokens: Math.min(listing.output, Math.floor(listing.window * OUTPUT_SHARE)), origin: listing.source }
+    : { tokens: MAX_TOKENS, origin: 'the default' };
+  const beyondThinking = (Object(body.thinking).budget_tokens ?? 0) + 4096;
+  return beyondThinking > usual.tokens ? { tokens: beyondThinking, origin: 'your thinking budget' } : usual;
+}
 
 const MB = 1024 * 1024;
 
@@ -46,11 +61,13 @@ interface WireMessage {
 
 export function buildAnthropicBody(
   input: ModelInput,
-  { model, body = {} }: ProviderOptions<unknown>,
+  options: ProviderOptions<unknown>,
   quirks: Quirks,
+  listing?: Listing,
 ): object {
+  const { model, body = {} } = options;
   const { cache_control: cacheControl = { type: 'ephemeral' }, ...extra } = body;
-  const thinking = extra.thinking as { type?: string; budget_tokens?: number } | undefined;
+  const thinking = extra.thinking as { type?: string } | undefined;
   const system: Block[] = input.system.trim() ? [renderText(input.system)] : [];
   const tools: Block[] = input.tools.map((tool) => describeTool(tool, 'input_schema'));
   const { messages, answeredEnd } = renderMessages(input.messages, quirks);
@@ -61,7 +78,7 @@ export function buildAnthropicBody(
     if (block && cacheControl) block.cache_control = cacheControl;
 
   return {
-    max_tokens: Math.max(MAX_TOKENS, (thinking?.budget_tokens ?? 0) + 4096),
+    max_tokens: outputLimit(options, listing).tokens,
     ...extra,
     ...(thinking?.type === 'enabled' && isInUnsignedTurn(messages) && { thinking: undefined }),
     ...(tools.length ? { tools } : { tool_choice: undefined }),

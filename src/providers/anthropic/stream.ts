@@ -2,7 +2,7 @@ import type { Anthropic } from '@anthropic-ai/sdk';
 import type { Json } from '../../protocol/json.js';
 import type { ModelReply } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, spanOf, type TextSpan } from '../wire/api.js';
-import { tokenCount } from '../wire/values.js';
+import { chargesOf, tokenCount } from '../wire/values.js';
 
 /** A signed reply's blocks in their order. The calls among them stand for the message's calls, one for one. */
 export type NativeBlock =
@@ -97,6 +97,7 @@ export class AnthropicReader implements ReplyReader {
         outputTokens: tokenCount(usage.output_tokens),
         cachedTokens,
         reasoningTokens: tokenCount(usage.output_tokens_details?.thinking_tokens),
+        ...chargesOf(usage, usage.cache_creation_input_tokens, usage.cache_creation?.ephemeral_1h_input_tokens),
       },
       native: blocks.some(({ type }) => type.endsWith('thinking')) ? blocks : undefined,
     };

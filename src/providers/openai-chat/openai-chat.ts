@@ -8,6 +8,7 @@ import { buildChatBody, type ChatQuirk, knownQuirks, QUIRK_SIGNS } from './reque
 import { ChatReader } from './stream.js';
 
 export const CHAT_API: Api<OpenaiClient, ChatQuirk> = {
+  name: 'Chat Completions',
   contextWindow: 128_000,
   async connect(endpoint, ready): Promise<Send> {
     const { completions } = (await openaiClient(endpoint, ready)).chat;

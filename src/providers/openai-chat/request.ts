@@ -1,5 +1,5 @@
 import type { AssistantMessage, Image, ModelInput, ToolMessage } from '../../protocol/model.js';
-import type { ProviderOptions, VendorName } from '../settings.js';
+import { LOCAL_SERVERS, type ProviderOptions, type VendorName } from '../settings.js';
 import { BRIDGE, spanOf } from '../wire/api.js';
 import { dataUrl, isPdf, leftOutNote, PDF_NAME } from '../wire/files.js';
 import { isFromOperator } from '../wire/operator-role.js';
@@ -28,8 +28,6 @@ const BY_VENDOR: Partial<Record<VendorName, ChatQuirk[]>> = {
   groq: ['refuses-reasoning', 'refuses-pdf'],
   mistral: ['refuses-reasoning', 'refuses-stream-options', 'pdf-as-document'],
 };
-
-const LOCAL_SERVERS: VendorName[] = ['ollama', 'vllm', 'llamacpp'];
 
 export function knownQuirks(vendor: VendorName, model: string): ChatQuirk[] {
   const ofModel: ChatQuirk[] = /kimi/i.test(model) ? ['numbered-ids'] : [];

@@ -1,8 +1,8 @@
 import type { Json, JsonObject } from '../../protocol/json.js';
-import type { ModelReply, TokenUsage } from '../../protocol/model.js';
+import type { ModelReply, ReportedUsage } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, type TextSpan } from '../wire/api.js';
 import { ServerFailure } from '../wire/failures.js';
-import { tokenCount } from '../wire/values.js';
+import { chargesOf, tokenCount } from '../wire/values.js';
 import { CallAssembler, type CallDelta } from './call-assembler.js';
 
 export type ChatNative = {
@@ -161,7 +161,13 @@ interface ChatUsage {
   prompt_tokens?: number;
   completion_tokens?: number;
   total_tokens?: number;
-  prompt_tokens_details?: { cached_tokens?: number } | null;
+  prompt_tokens_details?: {
+    cached_tokens?: number;
+    cache_write_tokens?: number;
+    /** LiteLLM, as is `cache_creation_input_tokens`. */
+    cache_creation_token_details?: { ephemeral_1h_input_tokens?: number } | null;
+  } | null;
+  cache_creation_input_tokens?: number;
   completion_tokens_details?: { reasoning_tokens?: number } | null;
   /** DeepSeek, Kimi and Mistral. */
   prompt_cache_hit_tokens?: number;
@@ -169,7 +175,7 @@ interface ChatUsage {
   num_cached_tokens?: number;
 }
 
-function toTokenUsage(usage: ChatUsage): TokenUsage {
+function toTokenUsage(usage: ChatUsage): ReportedUsage {
   const inputTokens = tokenCount(usage.prompt_tokens);
   const completion = tokenCount(usage.completion_tokens);
   // Gemini and xAI count reasoning in the total, but not in the completion.
@@ -184,5 +190,10 @@ function toTokenUsage(usage: ChatUsage): TokenUsage {
       usage.num_cached_tokens,
     ),
     reasoningTokens: tokenCount(usage.completion_tokens_details?.reasoning_tokens, uncounted),
+    ...chargesOf(
+      usage,
+      tokenCount(usage.prompt_tokens_details?.cache_write_tokens, usage.cache_creation_input_tokens),
+      usage.prompt_tokens_details?.cache_creation_token_details?.ephemeral_1h_input_tokens,
+    ),
   };
 }

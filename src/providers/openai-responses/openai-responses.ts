@@ -1,4 +1,5 @@
 import type { Model } from '../../protocol/model.js';
+import { gptVersionOf } from '../catalogue.js';
 import type { ProviderOptions } from '../settings.js';
 import type { Api, Send } from '../wire/api.js';
 import { createModel } from '../wire/create-model.js';
@@ -6,8 +7,10 @@ import { type OpenaiClient, openaiClient } from '../wire/openai-client.js';
 import { buildResponsesBody, type ResponsesQuirk } from './request.js';
 import { ResponsesReader } from './stream.js';
 
-const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
+export const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
+  name: 'Responses',
   contextWindow: 128_000,
+  losesReasoningAtUser,
   async connect(endpoint, ready): Promise<Send> {
     const { responses } = await openaiClient(endpoint, ready);
     return (body, options) => responses.create(body, options).asResponse();
@@ -20,4 +23,12 @@ const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
 /** A model on OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted in the transcript. */
 export function openaiResponses(options: ProviderOptions<OpenaiClient>): Model {
   return createModel('openai', RESPONSES_API, options);
+}
+
+/** OpenAI's `reasoning.context` is `current_turn` by default before GPT-5.6, and a user message starts a turn. */
+export function losesReasoningAtUser({ model, body }: ProviderOptions<unknown>): boolean {
+  const { context = 'auto', effort } = Object(body?.reasoning);
+  if (effort === 'none' || context === 'all_turns') return false;
+  const version = gptVersionOf(model) ?? 0;
+  return context === 'current_turn' || /^o\d/i.test(model) || (version >= 5 && version < 5.6 && !/chat/i.test(model));
 }

@@ -2,7 +2,7 @@ import type { OpenAI } from 'openai';
 import type { ModelReply } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, type TextSpan } from '../wire/api.js';
 import { ServerFailure } from '../wire/failures.js';
-import { tokenCount } from '../wire/values.js';
+import { chargesOf, tokenCount } from '../wire/values.js';
 
 /** A reply's items in their order. The calls among them stand for the message's calls, one for one. */
 export type NativeItem =
@@ -92,6 +92,7 @@ export class ResponsesReader implements ReplyReader {
         outputTokens: tokenCount(usage?.output_tokens),
         cachedTokens: tokenCount(usage?.input_tokens_details?.cached_tokens),
         reasoningTokens: tokenCount(usage?.output_tokens_details?.reasoning_tokens),
+        ...chargesOf(usage, usage?.input_tokens_details?.cache_write_tokens),
       },
       native: this.native(),
     };

@@ -1,9 +1,16 @@
 import type { AssistantMessage, Message, ModelInput, ModelReply, ModelRequest } from '../../protocol/model.js';
+import type { Listing } from '../catalogue.js';
 import type { Endpoint, ProviderOptions, VendorName } from '../settings.js';
 
 /** What differs between wire formats. A quirk is a way in which a server departs from its format. */
 export interface Api<Client, Quirk extends string = never> {
+  name: string;
+  /** For a model that is not in the catalogue. */
   contextWindow: number;
+  /** Whether a user message would cost the model its reasoning so far. */
+  losesReasoningAtUser?(options: ProviderOptions<Client>): boolean;
+  /** For an API that requires one. */
+  outputLimit?(options: ProviderOptions<Client>, listing: Listing | undefined): { tokens: number; origin: string };
   /** Loads the SDK. */
   connect(endpoint: Endpoint, client: Client | undefined): Promise<Send>;
   knownQuirks?(vendor: VendorName, model: string): Quirk[];
@@ -12,7 +19,7 @@ export interface Api<Client, Quirk extends string = never> {
   /** Where a message in the operator's role may stand; anywhere, without this. */
   operatorMayFollow?(previous: Message | undefined, system: string): boolean;
   /** Sends each message that is marked `operator` in that role. */
-  buildBody(input: ModelInput, options: ProviderOptions<Client>, quirks: ReadonlySet<Quirk>): object;
+  buildBody(input: ModelInput, options: ProviderOptions<Client>, quirks: ReadonlySet<Quirk>, listing?: Listing): object;
   createReader(onDelta: OnDelta): ReplyReader;
 }
 

@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Model, ModelReply, ModelRequest } from '../../protocol/model.js';
 import { checkSettings, instanceWith, TEXT } from '../../protocol/options.js';
+import { type Listing, lookUp, sizeAndPrice } from '../catalogue.js';
 import {
+  addressOf,
   type Endpoint,
+  LOCAL_SERVERS,
   MODEL_RULES,
   type ProviderOptions,
   resolveEndpoint,
@@ -26,6 +29,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   checkOptions(provider, options);
   const id = `${provider}/${options.model}`;
   const stallTimeoutMs = options.stallTimeoutMs ?? STALL_TIMEOUT_MS;
+  const listing = listingOf(provider, options);
   let server: { endpoint: Endpoint; send: Promise<Send>; quirks: Set<Quirk> } | undefined;
 
   function connect(): NonNullable<typeof server> {
@@ -42,16 +46,16 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
     // A ready client may rewrite the body, as those of Bedrock, Vertex and Azure do.
     const send = options.client || filesIn(request).length === 0 ? connected : encodingFiles(connected);
     const applied = new Set(quirks);
-    const hasRole = options.operatorRole ?? isKnownToTakeOperatorRole(endpoint, options.model);
+    const hasRole = options.operatorRole ?? isKnownToTakeOperatorRole(endpoint, options.model, listing);
     const input = placeOperatorRole(
       request,
       (previous) => hasRole && (api.operatorMayFollow?.(previous, request.system) ?? true),
     );
-    const body = api.buildBody(input, options, applied);
+    const body = api.buildBody(input, options, applied, listing);
     const reader = api.createReader(request.onDelta);
     try {
       await exchange({ send, body, headers: options.headers, reader, signal: request.signal, stallTimeoutMs });
-      return tidy(reader.reply());
+      return tidy(reader.reply(), options);
     } catch (error) {
       request.signal.throwIfAborted();
       const refusal = error instanceof ServerFailure ? error.message : '';
@@ -72,7 +76,20 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
       .digest('hex');
   }
 
-  return { id, contextWindow: options.contextWindow ?? api.contextWindow, price: options.price, account, generate };
+  const { assumptions, ...known } = sizeAndPrice(options, listing, api.contextWindow);
+  const limit = api.outputLimit?.(options, listing);
+  if (limit) assumptions.push(`replies of up to ${limit.tokens.toLocaleString('en')} tokens (${limit.origin})`);
+  const delivery = api.losesReasoningAtUser?.(options) ? 'tool-marker' : undefined;
+  return { id, ...known, delivery, assumptions: [`the ${api.name} API`, ...assumptions], account, generate };
+}
+
+/** These providers are also used for any compatible server, of which their names say nothing. */
+const NAMED_FOR_THEIR_API: VendorName[] = ['openai', 'openai-chat', 'anthropic'];
+
+function listingOf(provider: VendorName, options: ProviderOptions<SdkClient>): Listing | undefined {
+  const vendor = addressOf(provider, options).owner ?? (NAMED_FOR_THEIR_API.includes(provider) ? undefined : provider);
+  // A local server answers to any name.
+  return vendor && LOCAL_SERVERS.includes(vendor) ? undefined : lookUp(vendor, options.model);
 }
 
 function encodingFiles(send: Send): Send {
@@ -95,7 +112,10 @@ function checkOptions(provider: string, options: ProviderOptions<SdkClient>): vo
   }
 }
 
-function tidy(reply: ModelReply): ModelReply {
+function tidy(reply: ModelReply, { body }: ProviderOptions<unknown>): ModelReply {
+  const { usage } = reply;
+  // Gateways give only the total of what was written.
+  if (Object(body?.cache_control).ttl === '1h') usage.hourCacheWriteTokens ??= usage.cacheWriteTokens;
   if (!reply.reasoning) delete reply.reasoning;
   if (!reply.native) delete reply.native;
   // In a reply that was cut, no arguments means that they never came; otherwise, that the tool takes none.

@@ -124,7 +124,7 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
   if (!code) return new ModelError('transient', `${subject} failed: ${lastWords}`);
   const remedy = /CERT|TLS|UNABLE/.test(code)
     ? 'Check the base URL, or trust its certificate with NODE_EXTRA_CA_CERTS.'
-    : proxyFor(new URL(origin))
+    : URL.canParse(origin) && proxyFor(new URL(origin))
       ? CHECK_PROXY
       : 'Check the base URL, and that the server is running.';
   return new ModelError('unreachable', `${subject} cannot be reached (${code}). ${remedy}`);

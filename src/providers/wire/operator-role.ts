@@ -1,17 +1,18 @@
 import type { Message, ModelInput } from '../../protocol/model.js';
+import { type Listing, makerOf } from '../catalogue.js';
 import { type Endpoint, VENDORS } from '../settings.js';
 
 const CLAUDE_WITHOUT_THE_ROLE = /^claude-(3|[a-z]+-4(?!-8)|sonnet-5(?!-\d\b))/;
-const MADE_BY_OPENAI = /^(gpt-(?!oss)|o\d)/i;
 
 /**
  * Whether a server either reads a later system message where it stands, or refuses it. Gateways and chat templates may
  * drop it or move it to the top without a word, so only a vendor's own address counts.
  */
-export function isKnownToTakeOperatorRole({ vendor, baseURL }: Endpoint, model: string): boolean {
+export function isKnownToTakeOperatorRole({ vendor, baseURL }: Endpoint, model: string, listing?: Listing): boolean {
   if (!VENDORS[vendor].host?.test(new URL(baseURL).hostname)) return false;
+  if (listing?.takesLaterSystem && listing.vendor === vendor && vendor !== 'openrouter') return true;
   if (vendor === 'anthropic') return !CLAUDE_WITHOUT_THE_ROLE.test(model);
-  return vendor === 'openai' || (vendor === 'azure' && MADE_BY_OPENAI.test(model));
+  return vendor === 'openai' || (vendor === 'azure' && makerOf(model) === 'openai');
 }
 
 export function isFromOperator(message: Message): boolean {

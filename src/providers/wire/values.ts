@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../protocol/json.js';
-import type { ToolSchema } from '../../protocol/model.js';
+import type { ReportedUsage, ToolSchema } from '../../protocol/model.js';
 
 /** Some servers refuse `$schema`, and others an object without `properties`. */
 export function describeTool(tool: ToolSchema, schemaField: 'parameters' | 'input_schema'): JsonObject {
@@ -32,4 +32,19 @@ export function parseJson(text: string): unknown {
 /** The first of a server's figures that is a real count, or 0. */
 export function tokenCount(...figures: unknown[]): number {
   return figures.find((figure): figure is number => Number.isSafeInteger(figure) && (figure as number) > 0) ?? 0;
+}
+
+const XAI_TICKS_A_DOLLAR = 1e10;
+
+/** The writes to a cache and the server's own cost, as far as there are any. `usage` is as the server sent it. */
+export function chargesOf(usage: unknown, written: unknown, writtenForAnHour?: unknown): Partial<ReportedUsage> {
+  const { cost, cost_details: details, is_byok: hasOwnKey, cost_in_usd_ticks: ticks, estimated_cost } = Object(usage);
+  // With the user's own key, OpenRouter's cost is only its fee. Perplexity's is an object.
+  const stated = hasOwnKey ? cost + details?.upstream_inference_cost : (cost?.total_cost ?? cost);
+  const charges = {
+    cacheWriteTokens: tokenCount(written),
+    hourCacheWriteTokens: tokenCount(writtenForAnHour),
+    costUsd: [stated, ticks / XAI_TICKS_A_DOLLAR, estimated_cost].find(Number.isFinite),
+  };
+  return Object.fromEntries(Object.entries(charges).filter(([, amount]) => amount > 0));
 }

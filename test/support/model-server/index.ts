@@ -17,7 +17,7 @@ export type ModelServer = Awaited<ReturnType<typeof startModelServer>>;
 const PROVIDERS = { chat: openaiChat, responses: openaiResponses, anthropic };
 const ROUTES: [Api, RegExp][] = [
   ['chat', /^\/(v1|openai\/v1|openai\/deployments\/[^/]+)\/chat\/completions(\?|$)/],
-  ['responses', /^\/(v1|openai)\/responses(\?|$)/],
+  ['responses', /^\/(v1|openai|openai\/v1)\/responses(\?|$)/],
   ['anthropic', /^\/v1\/messages(\?|$)/],
 ];
 
