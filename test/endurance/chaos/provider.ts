@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually } from '../../../dist/system/eventually.js';
 import type { Answer, Reply, Respond, SeenRequest } from '../../support/model-server/index.js';
 import type { AgentSettings } from '../../support/worker-process.js';
 import { asksForSummary } from '../asks-for-summary.js';
@@ -7,7 +8,7 @@ import { itemsOf } from './items-of.js';
 import type { Item, LoggedRequest, ThreadLog } from './logs.js';
 import { CHILD, Model } from './model.js';
 import { type Random, randomFor } from './random.js';
-import type { Stage } from './stage.js';
+import { makesWayForFlood, type Stage } from './stage.js';
 import type { Tally } from './tally.js';
 
 /** Threads take these in turn. The windows are small, so that compaction comes every few steps. */
@@ -43,6 +44,7 @@ const FAULTS = {
 
 /** Long enough for an urgent steer to come meanwhile. */
 const SLOW_REPLY_MS = 1000;
+const SLOWEST_REPLY_MS = 60_000;
 
 const OVERFLOW = { status: 400, body: { error: { message: 'The prompt is too long' } } };
 
@@ -107,7 +109,10 @@ export function chaoticProvider(seed: number, threads: ThreadLog[], stage: Stage
     if (!thread && entry.items.at(-1)?.kind === 'steer') tally('requests of children that end with a steer');
     const answer = model.answer(`reply-${++serial}`, entry.items);
 
-    const thinking = sleep(random.below(random.chance(0.2) ? SLOW_REPLY_MS : 100), false);
+    const thinking = sleep(random.below(random.chance(0.2) ? SLOW_REPLY_MS : 100)).then(async () => {
+      await eventually(() => !thread || !makesWayForFlood(stage, thread.id), SLOWEST_REPLY_MS);
+      return false;
+    });
     if (await Promise.race([thinking, request.closed.then(() => true)])) {
       tally('requests hung up on');
       return answer;

@@ -100,13 +100,28 @@ export async function runChaos(options: ChaosOptions, showProgress?: (line: stri
   const progress = () => (counts['steers accepted'] ?? 0) / steers;
   const ticks = setInterval(() => {
     const running = threads.filter(({ ending }) => ending === STILL_RUNNING).length;
-    const blows = ['workers killed', 'workers frozen', 'floods'].map((name) => `${counts[name] ?? 0} ${name}`);
+    const failures = threads.flatMap(({ id, ending }) =>
+      [STILL_RUNNING, 'completed'].includes(ending) ? [] : `${id}: ${ending}`,
+    );
+    const blows = ['workers killed', 'workers frozen', 'signals of floods'].map(
+      (name) => `${counts[name] ?? 0} ${name}`,
+    );
     showProgress?.(
-      [`${counts['steers accepted'] ?? 0} steers`, `${running} threads running`, ...blows, ...crashes].join(', '),
+      [
+        `${counts['steers accepted'] ?? 0} steers`,
+        `${running} threads running`,
+        ...blows,
+        ...crashes,
+        ...failures,
+      ].join(', '),
     );
   }, 60_000);
   const random = randomFor(seed, 'saboteur');
-  const floodThread = (index: number) => flood(lines[index % lines.length], `flood${index}`, options.floodSize);
+  async function floodThread(index: number) {
+    stage.flooded = index % lines.length;
+    await flood(lines[stage.flooded], `flood${index}`, options.floodSize);
+    stage.flooded = undefined;
+  }
   await Promise.all([
     sabotage({
       ...options,

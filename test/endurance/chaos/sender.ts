@@ -7,7 +7,7 @@ import { type Line, persist, sendSurely, unlessClosed } from './line.js';
 import type { Role, SentMessage, ThreadLog } from './logs.js';
 import type { Operator } from './operator.js';
 import type { Random } from './random.js';
-import { isUpgraded, PHOTO_BYTES } from './stage.js';
+import { isUpgraded, makesWayForFlood, PHOTO_BYTES } from './stage.js';
 
 /** It keeps pace with the thread's steps, but goes on writing to one that is stalled. */
 const PATIENCE_MS = 8000;
@@ -45,6 +45,7 @@ export class Sender {
     while (this.steers.length < this.quota) {
       // The rollout is due early, but takes its time, and a small run could be over by then.
       while (this.steers.length >= this.quota / 2 && !line.stage.isRolledOut) await sleep(100, undefined, line);
+      while (makesWayForFlood(line.stage, log.id)) await sleep(100, undefined, line);
       const seen = log.requests.length;
       await eventually(() => log.requests.length > seen || isIdle(), PATIENCE_MS);
       await sleep(random.below(250), undefined, line);

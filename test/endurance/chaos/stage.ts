@@ -5,6 +5,13 @@ export interface Stage {
   /** Every worker has the store, so senders use it too. */
   hasStore: boolean;
   isRolledOut: boolean;
+  /** The number of the thread that is being flooded. */
+  flooded?: number;
+}
+
+/** Four threads in five hold off during a flood. On a small machine they would leave it a few signals a second. */
+export function makesWayForFlood({ flooded }: Stage, threadId: string) {
+  return flooded !== undefined && Number(threadId.replace('thread-', '')) % 5 !== flooded % 5;
 }
 
 export const isUpgraded = ({ upgradedAt }: Stage) => upgradedAt < Date.now();
