@@ -7,7 +7,17 @@ import {
   defaultGrpcRetryOptions,
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
-import { GRPC, grpcCodeOf, isThrottled, reasonOf, refusal, throttled, unreachable } from '../connection/failures.js';
+import {
+  GRPC,
+  grpcCodeOf,
+  isThrottled,
+  lacksNamespace,
+  missingNamespace,
+  reasonOf,
+  refusal,
+  throttled,
+  unreachable,
+} from '../connection/failures.js';
 import { isMidcourseError, MidcourseError } from '../protocol/errors.js';
 
 // Every call to the server goes through here, to be abortable, to outlast throttling, and to fail with a typed error.
@@ -67,7 +77,9 @@ export async function rpcOnce<T>(
       client.withAbortSignal(own.signal, call).then(resolve, reject);
     });
   try {
-    return await retrying.run('faults', signal ? abortable : call);
+    const answer = await retrying.run('faults', signal ? abortable : call);
+    answered.add(client);
+    return answer;
   } catch (error) {
     signal?.throwIfAborted();
     throw typed(client, error);
@@ -76,7 +88,12 @@ export async function rpcOnce<T>(
   }
 }
 
-function typed({ connection, options }: Client, error: unknown): unknown {
+/** The clients whose namespace has answered. */
+const answered = new WeakSet<Client>();
+
+function typed(client: Client, error: unknown): unknown {
+  const { connection, options } = client;
+  if (lacksNamespace(error)) return missingNamespace(options.namespace, answered.has(client));
   const code = grpcCodeOf(error);
   if (code === undefined || isMidcourseError(error)) return error;
   const address = (connection as Connection).options?.address;

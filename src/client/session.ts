@@ -71,14 +71,13 @@ export type ExecutionInfo = WorkflowExecutionDescription;
 
 /** The current execution. Every operation starts here, so none can touch a workflow that is not a thread. */
 export async function findExecution(session: ThreadSession, signal?: AbortSignal): Promise<ExecutionInfo | undefined> {
-  const { client, threadId } = session;
+  const { threadId } = session;
   try {
     const execution = await rpc(session, () => describe(session), signal);
     if (execution.type === WORKFLOW_TYPE) return execution;
   } catch (error) {
     if (isNamed(error, 'WorkflowNotFoundError')) return undefined;
-    if (!isNamed(error, 'NamespaceNotFoundError')) throw error;
-    throw new MidcourseError('invalid-config', `The server has no namespace "${client.options.namespace}".`);
+    throw error;
   }
   throw new MidcourseError(
     'thread-not-found',

@@ -51,6 +51,21 @@ export function isThrottled(error: unknown): boolean {
   return grpcCodeOf(error) === GRPC.resourceExhausted && !isOversized(error);
 }
 
+export function lacksNamespace(error: unknown): boolean {
+  if ((error as Error | undefined)?.name === 'NamespaceNotFoundError') return true;
+  return grpcCodeOf(error) === GRPC.notFound && /^Namespace .* is not found/.test(reasonOf(error));
+}
+
+/**
+ * A server says the same when it cannot read its database, as while it starts. So a namespace that has answered before
+ * counts as down. The error has no cause, whose code callers would take for that of a missing thread or history.
+ */
+export function missingNamespace(namespace: string, hasAnswered: boolean): MidcourseError {
+  if (!hasAnswered) return new MidcourseError('invalid-config', `The server has no namespace "${namespace}".`);
+  const message = `The Temporal server no longer finds the namespace "${namespace}". It is starting or cannot read its database, or the namespace was deleted.`;
+  return new MidcourseError('server-unreachable', message);
+}
+
 /** Undefined unless one side does not accept the other, which no retry cures. */
 export function refusal(address: string | undefined, cause: unknown): MidcourseError | undefined {
   const [code, reason] = [grpcCodeOf(cause), reasonOf(cause)];

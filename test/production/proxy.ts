@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http2 from 'node:http2';
 import { join } from 'node:path';
+import { google } from '@temporalio/proto';
 import { connect } from '../../src/client/index.js';
 import { projectFolder } from '../support/cli.js';
 import { afterTest, setUp } from '../support/harness.js';
 import { address } from '../support/temporal.js';
 
-/** A gRPC status and its message. */
-export type Fault = [code: number, message: string];
+/** A gRPC status, its message, and the type of its detail. */
+export type Fault = [code: number, message: string, detail?: string];
 
 export const RATE_LIMIT: Fault = [8, 'namespace rate limit exceeded'];
 
@@ -60,14 +61,23 @@ export async function startProxy(certificates?: ReturnType<typeof makeCertificat
   server.on('stream', (stream, headers) => {
     stream.on('error', () => {});
     const method = String(headers[':path']).replace(/.*\//, '');
-    const fail = (code: number, message?: string) => {
-      const status = { 'content-type': 'application/grpc', 'grpc-status': code, 'grpc-message': message };
+    const fail = (code: number, message?: string, detail?: string) => {
+      const details = [
+        { type_url: `type.googleapis.com/temporal.api.errordetails.v1.${detail}`, value: Buffer.of(10, 0) },
+      ];
+      const encoded = detail && Buffer.from(google.rpc.Status.encode({ code, message, details }).finish());
+      const status = {
+        'content-type': 'application/grpc',
+        'grpc-status': code,
+        'grpc-message': message,
+        ...(encoded && { 'grpc-status-details-bin': encoded.toString('base64') }),
+      };
       stream.resume().respond(status, { endStream: true });
     };
-    const [code, message] = proxy.fault(method) ?? [];
+    const [code, message, detail] = proxy.fault(method) ?? [];
     if (code) {
       proxy.refused.push(method);
-      return fail(code, message);
+      return fail(code, message, detail);
     }
     const call = upstream.request({ ...headers, ':scheme': 'http' }).on('error', () => stream.destroy());
     let trailers = {};

@@ -5,6 +5,7 @@ import { openTestServer } from '../../src/testing/test-server.js';
 import { project } from '../cli/project.js';
 import { pathOf, serveGateway } from '../gateway/serve-gateway.js';
 import { afterTest, calls, eventOf, eventsOf, gatedTool, setUp } from '../support/harness.js';
+import { address } from '../support/temporal.js';
 import { on, RATE_LIMIT, startProxy, threadBehindProxy } from './proxy.js';
 
 const answers = () => ({ text: 'OK' });
@@ -149,4 +150,28 @@ test('steers, status, an interrupt and results get through on a namespace at its
   const { status, undelivered } = await thread.result();
   expect(status).toBe('interrupted');
   expect(undelivered.map(({ id }) => id).sort()).toEqual(sent.map(({ id }) => id).sort());
+});
+
+test('a server that loses its namespace for a moment is down, and has neither expired nor deleted anything', async () => {
+  const { proxy, thread } = await threadBehindProxy();
+  await thread.steer('Left');
+  const lost = [5, 'Namespace default is not found.', 'NamespaceNotFoundFailure'] as const;
+  for (const [methods, call] of [
+    [/./, () => thread.steer('Right')],
+    [/Signal/, () => thread.steer('Right')],
+    [/History/, () => thread.transcript()],
+    [/History/, () => thread.result()],
+    [/Delete/, () => thread.delete()],
+  ] as const) {
+    proxy.fault = on(methods, [...lost]);
+    await expect(call()).rejects.toMatchObject({ code: 'server-unreachable' });
+  }
+});
+
+test('a namespace that was never there is a fault of the settings', async () => {
+  const agents = await connect({ address, namespace: 'nowhere' });
+  afterTest(agents.close);
+  const missing = { code: 'invalid-config', message: expect.stringContaining('no namespace "nowhere"') };
+  for (const call of [() => agents.thread('a').status(), () => agents.list(), () => agents.schedules.delete('a')])
+    await expect(call()).rejects.toMatchObject(missing);
 });

@@ -43,7 +43,7 @@ async function checkNamespace(client: Agents, project: Project): Promise<Finding
   const session = { client: client.temporal };
   const described = await rpc(session, () => workflowService.describeNamespace({ namespace })).catch(
     (error: unknown) => {
-      if (grpcCodeOf(error) !== GRPC.notFound) throw error;
+      if (!isMidcourseError(error, 'invalid-config')) throw error;
     },
   );
   if (!described) {
