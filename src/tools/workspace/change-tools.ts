@@ -8,7 +8,7 @@ import type { Tool } from '../../protocol/tool.js';
 import { CONFIG_NAMES, isConfig } from '../../system/config-files.js';
 import { openFile, unlessMissing } from './files.js';
 import { replaceText, withLineEndsOf } from './replace-text.js';
-import { type Location, Workspace } from './workspace.js';
+import { existing, type Location, Workspace } from './workspace.js';
 
 const writeInput = z.object({
   path: z
@@ -26,7 +26,7 @@ export function writeFileTool(root: string): Tool<z.infer<typeof writeInput>> {
       'To change a part of a file, use edit_file.',
     input: writeInput,
     execute: async ({ path, content }, { signal }) => {
-      const location = unlessConfig(root, await (await Workspace.open(root)).locate(path));
+      const location = unlessConfig(root, await (await Workspace.open(root)).locateForChange(path));
       await changeFile(location, signal, (before = '') => withLineEndsOf(before, content));
       return `${location.stats ? 'Replaced' : 'Created'} ${location.name}.`;
     },
@@ -46,7 +46,7 @@ export function editFileTool(root: string): Tool<z.infer<typeof editInput>> {
     description: "Replace a piece of text in a file of the workspace. The file's line ends are kept.",
     input: editInput,
     execute: async ({ path, old_text, new_text, replace_all = false }, { signal }) => {
-      const location = unlessConfig(root, await (await Workspace.open(root)).locateExisting(path));
+      const location = unlessConfig(root, existing(await (await Workspace.open(root)).locateForChange(path)));
       let places = 0;
       await changeFile(location, signal, (before = '') => {
         const { text, count } = replaceText(before, old_text, new_text, replace_all);

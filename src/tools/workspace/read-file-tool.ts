@@ -1,11 +1,12 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
-import { kilobytes } from '../../protocol/text.js';
+import { jsonBytes, kilobytes } from '../../protocol/text.js';
 import { type Tool, type ToolContext, withImages } from '../../protocol/tool.js';
 import { fileType } from '../file-type.js';
 import { Page } from '../page.js';
 import { decoderFor, encodingInput, type FileDecoder } from './decoding.js';
 import { openFile, readLines } from './files.js';
+import { spelledOut } from './loose-paths.js';
 import { Workspace } from './workspace.js';
 
 const input = z.object({
@@ -26,7 +27,7 @@ export function readFileTool(root: string): Tool<Input> {
       'Each line is shown after its number and a tab, which are not part of the file.',
     input,
     execute: async (request, context) => {
-      const { path, name } = await (await Workspace.open(root)).locateExisting(request.path);
+      const { path, name, meant } = await (await Workspace.open(root)).locateExisting(request.path);
       return openFile(path, name, async (file, size) => {
         const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(8192), position: 0 });
         const start = buffer.subarray(0, bytesRead);
@@ -42,10 +43,14 @@ export function readFileTool(root: string): Tool<Input> {
         }
         const decoder = decoderFor(start, request.encoding);
         if (!decoder) throw new Error(`${name} is binary (${size} bytes), or UTF-16 that needs its encoding given.`);
-        const { page, note } = await readPage(file, decoder, request, context);
+        const where = meant && `Its path is ${spelledOut(meant)}.`;
+        const { page, note } = await readPage(file, decoder, request, {
+          ...context,
+          maxBytes: context.maxBytes - (where ? jsonBytes(where) : 0),
+        });
         const isMisread = decoder.isLossy && page.text().includes('\ufffd');
         const warning = `The file is not valid ${decoder.encoding.toUpperCase()}, so some characters are wrong: give its encoding.`;
-        return page.text([isMisread && warning, note].filter(Boolean).join(' '));
+        return page.text([where, isMisread && warning, note].filter(Boolean).join(' '));
       });
     },
   };

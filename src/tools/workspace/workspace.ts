@@ -3,6 +3,7 @@ import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { unlessMissing } from './files.js';
 import { IgnoreRules, isPrivateName, pathPrefixOf } from './ignore-rules.js';
+import { respelled, spelledOut, unescaped, unwrappings } from './loose-paths.js';
 
 export interface Location {
   /** Absolute, with no link in it. */
@@ -32,9 +33,8 @@ export class Workspace {
   /** Throws unless both the path and what it leads to are inside and not hidden. It need not exist. */
   async locate(given: string): Promise<Location> {
     const name = JSON.stringify(given);
-    const absolute = resolve(this.root, given);
-    const written = stepsTo(this.root, absolute) ?? stepsTo(this.#rootAsGiven, absolute);
-    if (!written) throw new Error(`${name} is outside the workspace.`);
+    const written = this.#stepsOf(given);
+    if (!written) throw new Error(`${name} is outside the workspace. Give a path from its root, as list_files does.`);
     const path = await followLinks(join(this.root, ...written), name);
     const real = stepsTo(this.root, path);
     if (!real) throw new Error(`${name} leads outside the workspace through a link.`);
@@ -46,11 +46,48 @@ export class Workspace {
     return { path, name, stats };
   }
 
-  async locateExisting(given: string): Promise<Location & { stats: Stats }> {
-    const { stats, ...location } = await this.locate(given);
-    const doubt = given.includes('\ufffd') ? ', or its name is not UTF-8, which the file tools cannot reach' : '';
-    if (!stats) throw new Error(`${location.name} does not exist${doubt}.`);
-    return { ...location, stats };
+  /** For reading. Where nothing has the path as it is written, it takes the one that was meant. */
+  async locateExisting(given: string): Promise<Location & { stats: Stats; meant?: string }> {
+    const meant = await this.#meantBy(given);
+    return { ...existing(await this.locate(meant ?? given)), meant };
+  }
+
+  /** A change goes only to the path that its approver saw, so one that stands for another is refused. */
+  async locateForChange(given: string): Promise<Location> {
+    const meant = given.startsWith('./') ? undefined : await this.#meantBy(given);
+    if (meant === undefined) return this.locate(given);
+    const literal = JSON.stringify(`./${given}`);
+    throw new Error(
+      `Nothing was changed. Write the path as ${spelledOut(meant)}, or as ${literal} to create that very name.`,
+    );
+  }
+
+  /** The path from the root that this one stands for, if that is another. A name that exists stands for itself. */
+  async #meantBy(given: string): Promise<string | undefined> {
+    const exists = async (steps: string[] | undefined): Promise<boolean> =>
+      Boolean(steps && (await lstat(join(this.root, ...steps)).catch(() => undefined)));
+    const written = this.#stepsOf(given);
+    if (await exists(written)) return undefined;
+    let bare = given;
+    for (const inner of unwrappings(given)) {
+      // A real folder, such as `@types`, only looks wrapped.
+      const first = this.#stepsOf(bare)?.slice(0, 1);
+      if (first?.[0] !== this.#stepsOf(inner)?.[0] && (await exists(first))) break;
+      bare = inner;
+    }
+    // It throws for what is outside or hidden, before any folder is listed.
+    await this.locate(bare);
+    let steps = await respelled(this.root, this.#stepsOf(bare) as string[]);
+    const other = this.#stepsOf(unescaped(bare));
+    if (other && !(await exists(steps)) && (await exists(other))) steps = other;
+    const meant = steps.join('/') || '.';
+    if (meant === written?.join('/')) return undefined;
+    return (await this.locate(meant).catch(() => undefined)) && meant;
+  }
+
+  #stepsOf(given: string): string[] | undefined {
+    const absolute = resolve(this.root, given);
+    return stepsTo(this.root, absolute) ?? stepsTo(this.#rootAsGiven, absolute);
   }
 
   async hiddenIn(folder: string, names?: string[]): Promise<(name: string, isFolder: boolean) => boolean> {
@@ -67,6 +104,12 @@ export class Workspace {
     }
     return false;
   }
+}
+
+export function existing({ stats, ...location }: Location): Location & { stats: Stats } {
+  const doubt = location.name.includes('\ufffd') ? ', or its name is not UTF-8, which the file tools cannot reach' : '';
+  if (!stats) throw new Error(`${location.name} does not exist${doubt}.`);
+  return { ...location, stats };
 }
 
 export async function realFolder(root: string): Promise<string> {
