@@ -99,9 +99,9 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
         continue;
       }
       const { reply, usage } = asked;
-      if (reply.stop !== 'end' || reply.calls.length > 0 || reply.text.trim() || input.mayWait) {
-        const prefix = prefixOf(definition, route, compactions);
-        const read = await readReply(reply, { agent, definition, prefix, place });
+      const prefix = prefixOf(definition, route, compactions);
+      const read = await readReply(reply, { agent, definition, prefix, place });
+      if (reply.stop !== 'end' || reply.calls.length > 0 || reply.text.trim() || read.strayCall || input.mayWait) {
         const wasted = usageBeyond(attempt.meter.total ?? usage, usage);
         return { type: 'model.finished', turn, step, ...read, usage, wasted, route, sent: asked.record(read.id) };
       }
@@ -113,8 +113,8 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
   const asking = { attempt, agent, definition, route: input.route, sticky: step > 1, reached, cooldowns };
   try {
     const finished = await askModels({ ...asking, ...fitting(definition, input, transcript.entries) }, ask);
-    const isAnswer =
-      finished.stop === 'end' && finished.calls.length === 0 && !finished.outputProblem && !input.mayWait;
+    const isUnusable = finished.outputProblem || finished.strayCall;
+    const isAnswer = finished.stop === 'end' && finished.calls.length === 0 && !isUnusable && !input.mayWait;
     if (isAnswer) finished.objection = await objectionTo(agent, finished, place);
     const archived = await finishArchiving();
     const asked = archived ? withNewest(transcript, archived.entries) : transcript;

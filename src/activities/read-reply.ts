@@ -1,17 +1,19 @@
 import { randomInt } from 'node:crypto';
 import type { ResolvedAgent } from '../agents/define-agent.js';
-import { validate, validateArguments } from '../agents/define-tool.js';
-import type { Definition } from '../protocol/definition.js';
-import { messageOf } from '../protocol/errors.js';
+import { jsonSchemaOf, type Validated, validate, validateArguments } from '../agents/define-tool.js';
+import { type ReadJson, readJson } from '../agents/loose-json.js';
+import { conformed } from '../agents/loose-values.js';
+import type { Definition, ToolDefinition } from '../protocol/definition.js';
 import type { ModelFinished } from '../protocol/events.js';
-import { isObject, isTooDeep, type Json, type JsonObject } from '../protocol/json.js';
+import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Place } from '../protocol/middleware.js';
 import type { ModelReply } from '../protocol/model.js';
-import { clip, jsonBytes, kilobytes, preview } from '../protocol/text.js';
+import { clip, jsonBytes, kilobytes } from '../protocol/text.js';
 import { DEFERRED, type Schema, type Tool } from '../protocol/tool.js';
 import type { PlannedCall } from '../protocol/transcript.js';
 import { findTool } from './catalog.js';
+import { holdsCall, isCallAsJson, readArguments, toolNamed, unwrapped } from './loose-calls.js';
 import { callThroughHooks } from './middleware.js';
 import { describeError, outcomeOfOutput, plainValue } from './tool-output.js';
 
@@ -39,12 +41,9 @@ export async function readReply(reply: ModelReply, reading: Reading): Promise<Re
   };
 
   const calls: PlannedCall[] = [];
-  for (const { name, arguments: json } of asked) {
-    const call = {
-      id: randomId(),
-      name: name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed',
-      ...parseArguments(json),
-    };
+  for (const written of asked) {
+    const { name, input, parsed, problem } = await readCall(written, reading);
+    const call = { id: randomId(), name: name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed', input };
     if (!fits(call.input)) {
       calls.push({
         ...call,
@@ -56,7 +55,10 @@ export async function readReply(reply: ModelReply, reading: Reading): Promise<Re
     } else if (reply.calls.length > asked.length) {
       calls.push({ ...call, problem: `Not run: a reply may hold at most ${LIMITS.callsPerBatch} calls.` });
     } else {
-      calls.push({ ...call, ...(call.problem ? {} : await check({ ...call, name }, reading)) });
+      calls.push({
+        ...call,
+        ...(problem ? { problem: clip(problem, PROBLEM_BYTES) } : await plan(call, parsed, reading)),
+      });
     }
   }
 
@@ -66,60 +68,61 @@ export async function readReply(reply: ModelReply, reading: Reading): Promise<Re
     reply.native !== undefined && isWhole && Boolean(reasoning) === Boolean(reply.reasoning) && fits(reply.native);
   const native = keepsNative ? { prefix: reading.prefix, data: reply.native as Json } : undefined;
   const stop = reply.stop === 'end' && calls.length === 0 && !isWhole ? 'length' : reply.stop;
-  const { output } = reading.agent;
-  const answer = output && stop === 'end' && calls.length === 0 ? await readOutput(text, output) : {};
+  const answer = stop === 'end' && calls.length === 0 ? await readAnswer(reply, reading) : {};
   return { id: randomId(), text, calls, reasoning, native, stop, rawStop: reply.rawStop?.slice(0, 100), ...answer };
 }
 
-function parseArguments(json: string): { input: JsonObject; problem?: string } {
-  try {
-    const input: unknown = JSON.parse(json.trim() || '{}', (_key, value) =>
-      typeof value === 'string' ? value.toWellFormed() : value,
-    );
-    if (input === null) return { input: {} };
-    const problem = isTooDeep(input) ? `they are nested more than ${LIMITS.jsonDepth} deep` : inexactNumberIn(json);
-    if (problem) return { input: {}, problem: `Not run: the arguments cannot be passed on, since ${problem}.` };
-    return isObject(input)
-      ? { input: input as JsonObject }
-      : { input: {}, problem: 'Not run: the arguments must be a JSON object.' };
-  } catch (error) {
-    return { input: {}, problem: `Not run: the arguments are not valid JSON (${preview(messageOf(error))}).` };
-  }
+interface ReadCall {
+  name: string;
+  /** With any repair, so that an approver sees what will run. */
+  input: JsonObject;
+  problem?: string;
+  /** Absent if this worker lacks the tool. */
+  parsed?: { tool: Tool; value: unknown };
 }
 
-/** JSON allows whole numbers that JavaScript would round to other digits. */
-function inexactNumberIn(json: string): string | undefined {
-  if (!/\d{16}/.test(json)) return undefined;
-  const numbers =
-    json
-      .replace(/\\./g, '')
-      .replace(/"[^"]*"/g, '')
-      .match(/-?\d[\d.e+-]*/gi) ?? [];
-  const inexact = numbers.find(
-    (number) => /^-?\d+$/.test(number) && String(Number(number)) !== number && number !== '-0',
-  );
-  return (
-    inexact && `${preview(inexact, 40)} has too many digits for a number. Write it as a string, if the schema allows`
-  );
+async function readCall(written: ModelReply['calls'][number], { agent, definition }: Reading): Promise<ReadCall> {
+  const names = definition.tools.map((tool) => tool.name);
+  const name = toolNamed(written.name, names) ?? written.name;
+  const read = readArguments(written.arguments);
+  if (read.problem !== undefined) return { name, input: {}, problem: `Not run: the arguments are ${read.problem}.` };
+  if (!isObject(read.value)) return { name, input: {}, problem: 'Not run: the arguments must be a JSON object.' };
+  const input = read.value;
+  const pinned = definition.tools[names.indexOf(name)];
+  if (!pinned) return { name, input, problem: `There is no such tool. The tools are: ${names.join(', ') || 'none'}.` };
+  const tool = await findTool(agent, name);
+  const schema = tool ? jsonSchemaOf(tool.input) : pinned.inputSchema;
+  const conforming = conformed(schema, unwrapped(input, name, schema), read.respelled);
+  const repaired = isObject(conforming) ? conforming : input;
+  if (!tool) return { name, input: repaired };
+  const { chosen, result } = await firstValid(repaired, input, (each) => validateArguments(tool.input, each));
+  return result.problem === undefined
+    ? { name, input: chosen, parsed: { tool, value: result.value } }
+    : { name, input, problem: `Not run: invalid arguments. ${result.problem}` };
 }
 
-/** Decides here what the workflow cannot, since it has no agent code: whether a call is valid, and needs approval. */
-async function check(
-  { id, name, input }: PlannedCall,
+/** The repair goes first, since a schema that coerces would take "false" for true. One that preprocesses may refuse it. */
+async function firstValid<Value extends Json>(
+  repaired: Value,
+  given: Value,
+  check: (value: Value) => Promise<Validated<unknown>>,
+): Promise<{ chosen: Value; result: Validated<unknown> }> {
+  const result = await check(repaired);
+  const isSettled = result.problem === undefined || JSON.stringify(repaired) === JSON.stringify(given);
+  const asGiven = isSettled ? undefined : await check(given);
+  return asGiven && asGiven.problem === undefined ? { chosen: given, result: asGiven } : { chosen: repaired, result };
+}
+
+/** Decides here what the workflow cannot, since it has no agent code: whether a call needs approval, and how it runs. */
+async function plan(
+  call: PlannedCall,
+  parsed: ReadCall['parsed'],
   reading: Reading,
 ): Promise<Pick<PlannedCall, 'problem' | 'needsApproval' | 'background' | 'argument'>> {
-  const { tools } = reading.definition;
-  const pinned = tools.find((tool) => tool.name === name);
-  if (!pinned) {
-    const known = tools.map((tool) => tool.name).join(', ') || 'none';
-    return { problem: clip(`There is no such tool. The tools are: ${known}.`, PROBLEM_BYTES) };
-  }
-  const tool = await findTool(reading.agent, name);
-  if (!tool)
+  const pinned = reading.definition.tools.find(({ name }) => name === call.name) as ToolDefinition;
+  if (!parsed)
     return pinned.builtin ? { problem: 'This tool no longer exists.' } : { needsApproval: pinned.mayNeedApproval };
-  const parsed = await validateArguments(tool.input, input);
-  if (parsed.problem !== undefined)
-    return { problem: clip(`Not run: invalid arguments. ${parsed.problem}`, PROBLEM_BYTES) };
+  const { tool } = parsed;
   const holds = async (rule: Tool['background'], onError: boolean): Promise<true | undefined> => {
     try {
       return (typeof rule === 'function' ? await rule(parsed.value, reading.place.context) : rule) ? true : undefined;
@@ -131,8 +134,7 @@ async function check(
     // A check that fails has not said that the call is safe.
     needsApproval: await holds(tool.needsApproval, true),
     background: await holds(tool.background, false),
-    ...(['workflow', 'agent'].includes(pinned.builtin?.kind ?? '') &&
-      (await argumentOf({ id, name, input }, parsed.value, reading))),
+    ...(['workflow', 'agent'].includes(pinned.builtin?.kind ?? '') && (await argumentOf(call, parsed.value, reading))),
   };
 }
 
@@ -160,18 +162,38 @@ async function argumentOf(
   }
 }
 
-async function readOutput(text: string, schema: Schema): Promise<Pick<ReadReply, 'output' | 'outputProblem'>> {
+type Answer = Pick<ReadReply, 'output' | 'outputProblem' | 'strayCall'>;
+
+/** A call that is written as text is never run: the model may only have quoted it from something that it has read. */
+async function readAnswer({ text, reasoning = '' }: ModelReply, { agent, definition }: Reading): Promise<Answer> {
+  const names = definition.tools.map((tool) => tool.name);
+  const answer = agent.output ? await readOutput(text, agent.output) : {};
+  const isStray = holdsCall(text.trim() || reasoning, names) || (!('output' in answer) && isCallAsJson(text, names));
+  return isStray ? { outputProblem: answer.outputProblem, strayCall: true } : answer;
+}
+
+async function readOutput(text: string, schema: Schema): Promise<Answer> {
+  const read = jsonIn(text);
+  if (read.problem !== undefined) return { outputProblem: `it is ${read.problem}` };
+  const repaired = conformed(jsonSchemaOf(schema), read.value, read.respelled);
+  const { result } = await firstValid(repaired, read.value, (each) => validate(schema, each));
+  if (result.problem !== undefined) return { outputProblem: clip(result.problem, 4096) };
   try {
-    const json = text.trim().replace(/^```(?:json)?|```$/g, '');
-    const value: unknown = JSON.parse(json);
-    const problem = isTooDeep(value) ? `it is nested more than ${LIMITS.jsonDepth} deep` : inexactNumberIn(json);
-    const parsed = problem ? { problem } : await validate(schema, value);
-    return parsed.problem === undefined
-      ? { output: JSON.parse(JSON.stringify(parsed.value ?? null, plainValue)) }
-      : { outputProblem: clip(parsed.problem, 4096) };
+    return { output: JSON.parse(JSON.stringify(result.value ?? null, plainValue)) };
   } catch (error) {
-    return { outputProblem: `it is not valid JSON (${preview(messageOf(error))})` };
+    return { outputProblem: clip(`the schema gives a value that is not JSON: ${describeError(error)}`, 4096) };
   }
+}
+
+/** The whole text, or else its only code block, or else all that follows a few words of introduction. */
+function jsonIn(text: string): ReadJson {
+  const whole = readJson(text);
+  if (whole.problem === undefined) return whole;
+  const parts = text.split(/^[ \t]*```.*$/m);
+  const start = text.search(/[{[]/);
+  const isIntroduced = start > 0 && /[:\n]\s*$/.test(text.slice(Math.max(0, start - 20), start));
+  const inner = parts.length === 3 ? parts[1] : parts.length === 1 && isIntroduced ? text.slice(start) : undefined;
+  return inner === undefined ? whole : readJson(inner);
 }
 
 const LENGTH = 9;

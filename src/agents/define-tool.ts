@@ -18,6 +18,7 @@ import { madeUpDates, revived, reworded, ZOD_OPTIONS } from './beyond-json.js';
 import { checkDeclaration, must } from './checks.js';
 import { droppedArguments } from './dropped-arguments.js';
 import { fromJsonSchema } from './json-schema.js';
+import { formsOf, keysOf } from './schema-parts.js';
 
 // `default` is the activity to which Temporal sends every name that is not registered.
 const TOOL_NAME = /^(?!default$|__temporal_)[\w-]{1,64}$/;
@@ -112,9 +113,14 @@ export async function validateArguments<Value>(
   given: JsonObject,
 ): Promise<Validated<Value>> {
   const parsed = await validate(schema, given);
-  if (parsed.problem !== undefined) return parsed;
-  const dropped = droppedArguments(jsonSchemaOf(schema), given, parsed.value).slice(0, LISTED_ISSUES);
-  return dropped.length === 0 ? parsed : { problem: `The tool has no such argument: ${dropped.join(', ')}.` };
+  const root = jsonSchemaOf(schema);
+  // An argument that is missing has often been given under another name.
+  const kept = parsed.problem === undefined ? parsed.value : undefined;
+  const dropped = droppedArguments(root, given, kept).slice(0, LISTED_ISSUES);
+  if (dropped.length === 0) return parsed;
+  const known = keysOf(formsOf(root, [root])).join(', ') || 'none';
+  const unknown = `The tool has no such argument: ${dropped.join(', ')}. It takes: ${known}.`;
+  return { problem: parsed.problem === undefined ? unknown : `${parsed.problem}. ${unknown}` };
 }
 
 export function issuesText(issues: readonly StandardSchemaV1.Issue[]): string {

@@ -1,4 +1,5 @@
-import { isObject, type Json, type JsonObject } from '../protocol/json.js';
+import type { Json, JsonObject } from '../protocol/json.js';
+import { formsOf, itemOf, propertyOf } from './schema-parts.js';
 
 // Schema libraries strip the keys that they do not know, so a tool would run without an argument that it was given.
 
@@ -6,7 +7,7 @@ import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 export function droppedArguments(root: JsonObject, given: Json, parsed: unknown): string[] {
   const walk = (schemas: unknown[], value: Json, kept: unknown, path: string[]): string[] => {
     if (typeof value !== 'object' || value === null) return [];
-    const forms = schemas.flatMap((schema) => formsOf(root, schema, new Set()));
+    const forms = formsOf(root, schemas);
     const keptAt = (key: string): unknown => (typeof kept === 'object' && kept ? Reflect.get(kept, key) : undefined);
     return Object.entries(value).flatMap(([key, inner]) => {
       const declared = forms.flatMap((form) =>
@@ -19,24 +20,4 @@ export function droppedArguments(root: JsonObject, given: Json, parsed: unknown)
     });
   };
   return walk([root], given, parsed, []);
-}
-
-/** A schema, with those that it refers to or is made of. */
-function formsOf(root: JsonObject, schema: unknown, seen: Set<unknown>): JsonObject[] {
-  if (!isObject(schema) || seen.has(schema)) return [];
-  seen.add(schema);
-  const path = typeof schema.$ref === 'string' ? schema.$ref.split('/').slice(1) : undefined;
-  const target = path?.reduce<Json | undefined>((part, key) => (isObject(part) ? part[key] : undefined), root);
-  const parts = [target, schema.anyOf, schema.oneOf, schema.allOf].flat();
-  return [schema, ...parts.flatMap((part) => formsOf(root, part, seen))];
-}
-
-function propertyOf({ properties, additionalProperties, patternProperties }: JsonObject, key: string): unknown[] {
-  if (isObject(properties) && Object.hasOwn(properties, key)) return [properties[key]];
-  return patternProperties ? [true] : additionalProperties ? [additionalProperties] : [];
-}
-
-function itemOf({ prefixItems, items }: JsonObject, index: number): unknown[] {
-  const item = (Array.isArray(prefixItems) ? prefixItems[index] : undefined) ?? items;
-  return item ? [item] : [];
 }

@@ -77,6 +77,8 @@ export interface Rules {
   steersOutliveTurns: boolean;
   /** Whether a child is left to run at a rollover, and looked for again afterwards. */
   childrenOutliveExecutions: boolean;
+  /** Whether a call that is written as text is asked for again, and a turn ends whose calls keep failing. */
+  watchesProgress: boolean;
   childIdOf(parentId: string, call: string): string;
   /** What the model is told of a call that left no result. A replay must write the words that it has already read. */
   unknownOutcome(cause: 'stopped' | 'lost'): string;

@@ -148,6 +148,7 @@ function reopen(execution: Execution, { prompt, keepOpen }: Partial<Continuation
       repairs: 0,
       cuts: 0,
       budgetFrom,
+      strayCalls: undefined,
       retries: undefined,
       givenUp: undefined,
     });

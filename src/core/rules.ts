@@ -30,6 +30,7 @@ export const CURRENT_RULES: Rules = {
   steersEndQuestions: true,
   steersOutliveTurns: true,
   childrenOutliveExecutions: true,
+  watchesProgress: true,
   childIdOf,
   unknownOutcome: (cause) =>
     `${cause === 'stopped' ? 'This call was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. ${UNCERTAIN}`,

@@ -86,6 +86,8 @@ export interface TurnState {
   repairs: number;
   /** Replies in a row whose calls were cut at the length limit. */
   cuts: number;
+  /** Replies in a row whose call was written as text. */
+  strayCalls?: number;
   /** How often a `finish` hook has sent it back to work. */
   retries?: number;
   /** Its span, for the workers to put theirs under. */

@@ -33,6 +33,9 @@ export function acceptReply(execution: Execution, turn: TurnState, reply: ModelF
   turn.isAsked &&= undefined;
   turn.text = reply.text;
   turn.cuts = reply.stop === 'length' ? turn.cuts + 1 : 0;
+  const isStray = reply.strayCall && execution.rules().watchesProgress;
+  turn.strayCalls = isStray ? (turn.strayCalls ?? 0) + 1 : undefined;
+  if (isStray) return askForRealCall(execution, turn);
   if (reply.calls.length > 0 && turn.cuts < LIMITS.cutReplies) return;
   if (reply.stop === 'end' && (hasBackground(turn) || isHurried(execution, turn))) {
     turn.answer = endingOf(reply);
@@ -50,6 +53,17 @@ export function acceptReply(execution: Execution, turn: TurnState, reply: ModelF
   }
   // A whole answer stands, even if an interrupt raced it.
   turn.ending = endingOf(reply);
+}
+
+function askForRealCall(execution: Execution, turn: TurnState): void {
+  if ((turn.strayCalls ?? 0) < LIMITS.strayCalls) {
+    const text =
+      'You wrote a tool call in your text or your reasoning, so nothing was run. Make it again, as a real tool call. If you only meant to show one, say so and put it in a code block.';
+    return record(execution, { type: 'output.invalid', turn: turn.number, step: turn.steps, text });
+  }
+  const headline = `The model wrote a tool call as text in ${LIMITS.strayCalls} replies in a row, and none was run`;
+  const reason = `${headline}. Check that its server parses this model's calls, as its chat template and tool parser decide.`;
+  turn.ending = { status: 'failed', headline, reason };
 }
 
 function endingOf({ stop, outputProblem, output, objection }: ModelFinished): Ending {

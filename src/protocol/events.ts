@@ -104,6 +104,8 @@ export interface ModelFinished extends Position, Omit<ReplyEntry, 'type'> {
   output?: Json;
   /** Why a final answer does not match the agent's output schema. */
   outputProblem?: string;
+  /** The reply has no calls, but one is written out in its text or its reasoning. So it is no answer. */
+  strayCall?: boolean;
   /** What a `finish` hook has against a final answer. After one that threw, the turn fails at once. */
   objection?: { text: string; isFinal?: boolean };
   /** Set if middleware changed the request. */

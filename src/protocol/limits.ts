@@ -61,6 +61,8 @@ export const LIMITS = {
   sentBytes: 256 * KB,
   /** Replies in a row whose calls are cut at the length limit, after which the turn ends. */
   cutReplies: 3,
+  /** Replies in a row whose call is written as text, after which the turn fails. */
+  strayCalls: 3,
 } as const;
 
 export const DEFAULTS = {

@@ -37,6 +37,7 @@ const PHRASES = [
   'Your answer does not match the required JSON Schema:',
   'Answer again, with the JSON alone.',
   'Your answer was checked, and is not accepted yet. Go on working, and then answer again.',
+  'You wrote a tool call in your text or your reasoning, so nothing was run. Make it again, as a real tool call. If you only meant to show one, say so and put it in a code block.',
   '- [pending]',
   '- [in_progress]',
   '- [done]',

@@ -51,7 +51,7 @@ test('tools of every kind of schema and output run unchanged', async () => {
     ['find', { order: 'x' }],
     ['old', {}],
     ['plain', { word: 'done' }],
-    ['plain', { word: 5 }],
+    ['plain', { word: true }],
     ['draw', {}],
     ['fail', {}],
   ];

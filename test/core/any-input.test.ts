@@ -1,6 +1,7 @@
 import { Session } from 'node:inspector/promises';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
+import { holdsCall } from '../../src/activities/loose-calls.js';
 import { readReply } from '../../src/activities/read-reply.js';
 import { continuationOf, pack, unpack } from '../../src/core/carry.js';
 import { record } from '../../src/core/execution.js';
@@ -201,6 +202,9 @@ test('no text makes a regular expression go back over it again and again', () =>
     '1234567890123456',
     'R0lGOD=',
     '```',
+    '<tool_call>{',
+    '[work(',
+    '</parameter> ',
   ];
   const beginning = fc.tuple(fc.constantFrom(...phrases), fc.nat(30)).map(([phrase, end]) => phrase.slice(0, end));
   const filler = fc.oneof(
@@ -212,8 +216,9 @@ test('no text makes a regular expression go back over it again and again', () =>
     const scan = () => {
       void readReply(
         { text, calls: [{ name: text, arguments: JSON.stringify({ text }) }], stop: 'length', usage: NO_USAGE },
-        { agent: {} } as any,
+        { agent: {}, definition: { tools: [] } } as any,
       );
+      holdsCall(text, ['work']);
       imageProblem({ mediaType: 'image/gif', data: text.slice(1) });
       return [framing.defuse(text), preview(text), clip(text, 1000), textField(Infinity).parse(text, 'text')];
     };

@@ -210,7 +210,7 @@ describe('structured output', () => {
   const output = z.object({ total: z.number() });
 
   test('is validated, after a repair that is no boundary', async () => {
-    const steerThenAnswer = () => t.thread.steer('Late').then(() => ({ text: '{"total": "7"}' }));
+    const steerThenAnswer = () => t.thread.steer('Late').then(() => ({ text: '{"total": "seven"}' }));
     const t = await setUp([steerThenAnswer, '```json\n{"total": 7}\n```'], { output });
     const result = await t.agents.run(defineAgent({ name: 'test', model: t.model, output }), 'Add', {
       id: t.thread.id,
