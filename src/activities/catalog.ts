@@ -13,9 +13,10 @@ import { MidcourseError, messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
 import type { Tool, ToolSource } from '../protocol/tool.js';
 import { ActivityError } from './attempts.js';
+import { agentForRerun } from './rerun-agent.js';
 
 /** One turn of one thread. */
-export interface TurnOf extends Pick<ActivityInput, 'agent' | 'context'> {
+export interface TurnOf extends Pick<ActivityInput, 'agent' | 'context' | 'rerun'> {
   threadId: string;
   turn?: number;
 }
@@ -69,7 +70,7 @@ export class Catalog {
 
   /** The agent for a turn. A tool's worker asks for the tools alone, and so needs no tenant's key. */
   async resolve(of: TurnOf, parts: readonly (typeof BY_CONTEXT)[number][] = BY_CONTEXT): Promise<ResolvedAgent> {
-    const agent = this.find(of.agent);
+    const agent = of.rerun ? await agentForRerun(this.find(of.agent), of.rerun) : this.find(of.agent);
     const asked = parts.filter((part) => typeof agent[part] === 'function');
     if (asked.length === 0) return agent as ResolvedAgent;
     const turn = JSON.stringify([agent.name, of.turn, of.context]);

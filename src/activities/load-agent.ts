@@ -25,7 +25,7 @@ export async function loadAgent(services: Services, attempt: Attempt, input: Loa
     throw Object.assign(error, services.notifies && { detail: { notifies: true } });
   });
   const { turn } = input;
-  const trace = turn && services.turnSpans.start({ threadId, runId, turn, agent: definition.name });
+  const trace = !input.rerun && turn && services.turnSpans.start({ threadId, runId, turn, agent: definition.name });
   const news = announced(services, definition, input);
   return trace ? { ...news, trace } : news;
 }
@@ -67,7 +67,8 @@ export async function definitionOf(
     const sizes = `${kilobytes(bytes)}; the limit is ${kilobytes(LIMITS.definitionBytes)}`;
     throw new ActivityError('invalid-config', `The instructions and tool schemas of "${agent.name}" are ${sizes}.`);
   }
-  const searchable = (await services.searchAttributes.exist(Context.current().client)) ?? input.searchable ?? false;
+  const searchable =
+    !input.rerun && ((await services.searchAttributes.exist(Context.current().client)) ?? input.searchable ?? false);
   return { ...hashed({ ...described, searchable: Boolean(searchable) }), searchable };
 }
 

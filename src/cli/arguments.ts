@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { MidcourseError, messageOf } from '../protocol/errors.js';
@@ -76,6 +76,11 @@ export function jsonObject(value: string): JsonObject {
     if (Object.getPrototypeOf(parsed) === Object.prototype) return parsed;
   } catch {}
   throw new InvalidArgumentError('It must be a JSON object.');
+}
+
+/** For an operand that is a thread's id or a saved history. */
+export function isHistoryFile(source: string): boolean {
+  return /\.json$/i.test(source) || (existsSync(source) && !statSync(source).isDirectory());
 }
 
 /** `--label`, which can be repeated. */

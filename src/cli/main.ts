@@ -28,6 +28,7 @@ const COMMANDS: Record<string, Record<string, string[]>> = {
     steers: ['pending', 'steers'],
     transcript: ['transcript', 'file'],
     replay: ['replay'],
+    rerun: ['rerun'],
   },
   'Set up:': { setup: ['start', 'tour', 'doctor', 'init'], server: ['server'], store: ['store'] },
 };

@@ -6,11 +6,13 @@ import type { Labels } from '../protocol/labels.js';
 import { LIMITS } from '../protocol/limits.js';
 import { type PromptInput, START_FIELDS } from '../protocol/operations.js';
 import { ABORTABLE, CHECKED_LATER, checkOptions, FUNCTION, TEXT } from '../protocol/options.js';
+import type { RerunReport } from '../protocol/rerun.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { Schema } from '../protocol/tool.js';
 import { type History, historiesMatching, historiesOfThread } from './history/lineage.js';
 import { type ListOptions, listPage, listThreads, type ThreadPage, type ThreadSummary } from './list.js';
 import type { PruneOptions, PruneResult } from './prune.js';
+import type { RerunAllOptions, RerunOptions, RerunResult } from './rerun/rerun.js';
 import { jobResult } from './results.js';
 import { Schedules } from './schedules.js';
 import { checked, checkedMessage, startThread } from './send.js';
@@ -124,6 +126,16 @@ export class Agents {
     return 'query' in source
       ? historiesMatching(this.#session, source.query)
       : historiesOfThread({ ...this.#session, threadId: this.thread(source.threadId).id });
+  }
+
+  /** Like `thread.rerun()`, for the saved histories of one thread's executions. */
+  async rerun(histories: History[], options: RerunOptions = {}): Promise<RerunReport> {
+    return (await import('./rerun/rerun.js')).rerunHistories(this.#session, histories, options);
+  }
+
+  /** Reruns each thread of which an execution matches a visibility query. */
+  async rerunAll(query: string, options: RerunAllOptions = {}): Promise<RerunResult[]> {
+    return (await import('./rerun/rerun.js')).rerunAll(this.#session, query, options);
   }
 
   /** Removes the content that no thread of this namespace can reach any more. */

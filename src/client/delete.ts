@@ -121,7 +121,7 @@ async function listed(
 }
 
 /** Temporal terminates one that is running. */
-async function deleteExecution(
+export async function deleteExecution(
   session: ThreadSession,
   runId: string | undefined,
   signal: AbortSignal | undefined,

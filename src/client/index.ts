@@ -13,6 +13,7 @@ export type { PruneOptions, PruneResult } from './prune.js';
 export type { ThreadStatus } from './queries.js';
 export type { SentMessage, SentSteer, Turn } from './receipts.js';
 export type { ForkOptions, ResumeOptions } from './reopen.js';
+export type { RerunAllOptions, RerunOptions, RerunResult } from './rerun/rerun.js';
 export { JobFailedError } from './results.js';
 export type { ScheduleDescription, ScheduleOptions, ScheduleSummary, Schedules } from './schedules.js';
 export type { ThreadDescription } from './session.js';

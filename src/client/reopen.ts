@@ -152,10 +152,24 @@ export async function fork(
     ...{ version: FORMAT_VERSION, agent, ...position, prompt: await withFiles(), keepOpen, reopened: true },
     fork: { steers: waiting },
   };
+  const conversation = { agent, context, labels, definition, transcript: past.transcript, notes };
+  const packed = await packedFor(target, continuation, conversation, Boolean(definition?.store));
+  const inherited = { ...labelledStart(labels), priority: lineage.current.priority };
+  await startThread({ ...target, taskQueue }, [continuation, packed], 'new', inherited);
+}
+
+/** A whole conversation as the argument that follows a new thread's continuation. */
+export async function packedFor(
+  target: ThreadSession,
+  continuation: Continuation,
+  conversation: Conversation,
+  mayStore: boolean,
+): Promise<Uint8Array> {
+  const { entries } = conversation.transcript;
   const room = await roomBeside(target, continuation);
   // Text stays in history where it fits, so that reading the fork needs no store.
-  let transcript: Transcript = { ...past.transcript, archive: undefined };
-  if (definition?.store && jsonBytes(entries) > room) {
+  let transcript: Transcript = { ...conversation.transcript, archive: undefined };
+  if (mayStore && jsonBytes(entries) > room) {
     const { archive } = await extendArchive(
       needStore(target.store, 'This client').of(target.threadId),
       [],
@@ -164,9 +178,7 @@ export async function fork(
     transcript = { ...transcript, entries: [...entries], archive };
     releaseArchived(transcript);
   }
-  const conversation = packWhole({ agent, context, labels, definition, transcript, notes }, room);
-  const inherited = { ...labelledStart(labels), priority: lineage.current.priority };
-  await startThread({ ...target, taskQueue }, [continuation, fitting(conversation)], 'new', inherited);
+  return fitting(packWhole({ ...conversation, transcript }, room));
 }
 
 /** The fork gets content of its own, so that it outlives its origin. */

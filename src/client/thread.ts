@@ -16,6 +16,7 @@ import type {
 } from '../protocol/operations.js';
 import { operationOf } from '../protocol/operations.js';
 import { ABORTABLE, AMOUNT, checkOptions, FUNCTION, RECORD, rule, TEXT } from '../protocol/options.js';
+import type { RerunReport } from '../protocol/rerun.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { Entry, Position } from '../protocol/transcript.js';
 import type { PendingSteer } from '../protocol/workflow.js';
@@ -26,6 +27,7 @@ import type { EntryPage, TranscriptOptions } from './history/transcript.js';
 import { query, queryStatus, type ThreadStatus } from './queries.js';
 import { Receipt, type SentMessage, type SentSteer, type Turn, turnOf } from './receipts.js';
 import type { ForkOptions, ResumeOptions } from './reopen.js';
+import type { RerunOptions } from './rerun/rerun.js';
 import { jobResult } from './results.js';
 import { checked, sendSignal } from './send.js';
 import {
@@ -200,6 +202,11 @@ export class Thread<Output = Json> {
     const forked = new Thread<Output>(this.#session, options.id ?? newThreadId('fork'));
     await (await import('./reopen.js')).fork(this.#session, forked.#session, options);
     return forked;
+  }
+
+  /** Plays the thread's prompts, steers and recorded results to an agent, and compares. It runs no tool. Needs a worker. */
+  async rerun(options: RerunOptions = {}): Promise<RerunReport> {
+    return (await import('./rerun/rerun.js')).rerunThread(this.#session, options);
   }
 
   /** Waits for the thread to close. Throws a `JobFailedError` if its last turn failed. */

@@ -126,7 +126,7 @@ const LOST: CallOutcome = {
 };
 
 /** Takes up the state of a closed or forked thread. With a new prompt on its way, the old turn is only wound up. */
-function reopen(execution: Execution, { prompt, keepOpen }: Partial<Continuation>): void {
+export function reopen(execution: Execution, { prompt, keepOpen }: Partial<Continuation>): void {
   const { state } = execution;
   const { turn } = state;
   const steers = state.steers.splice(0);

@@ -11,6 +11,7 @@ import type {
   ToolStarted,
 } from './events.js';
 import type { JsonObject } from './json.js';
+import type { Variant } from './rerun.js';
 import type { TurnResult, Usage } from './result.js';
 import type { Archive, CallStatus, Entry, Notes, Position } from './transcript.js';
 
@@ -29,6 +30,8 @@ export interface ActivityInput {
   wasStarted?: boolean;
   /** Names it within its execution, for a stop. A tool's activity goes by its call instead. */
   work?: string;
+  /** Set if it is for a rerun, and not for a thread. */
+  rerun?: Variant;
 }
 
 export interface LoadAgentInput extends ActivityInput {

@@ -24,6 +24,7 @@ export type {
   Signals,
   SteerInput,
 } from './operations.js';
+export type { Difference, RerunReport, RunOutline, StepOutline, TurnOutline } from './rerun.js';
 export type * from './result.js';
 export type { JsonSchema, RetryPolicy, Schema, Tool, ToolContext, ToolSource } from './tool.js';
 export type * from './transcript.js';

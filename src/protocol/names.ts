@@ -54,3 +54,6 @@ export const CHILD_SPENT = 'childSpent';
 
 /** The workflow that delivers one execution's events to `onEvent`, its activity, and the signal that says there are some. */
 export const NOTIFIER = { type: 'agentNotifier', activity: 'midcourse:notify', signal: 'eventsRecorded' } as const;
+
+/** The workflow that plays a recorded thread to another agent, and the signal by which its client gives it cues. */
+export const RERUN = { type: 'agentRerun', signal: 'cues' } as const;

@@ -4,6 +4,7 @@ import type { Fact } from './events.js';
 import type { JsonObject } from './json.js';
 import type { Labels } from './labels.js';
 import type { PromptInput, SteerInput } from './operations.js';
+import type { Variant } from './rerun.js';
 import type { Usage } from './result.js';
 import type { Archive, Entry, Notes, Position } from './transcript.js';
 
@@ -50,6 +51,8 @@ export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepO
   fork?: { steers: ForkedSteer[] };
   /** Events that the state reflects, but that a termination kept out of that execution's history. */
   unrecorded?: Fact[];
+  /** Only in a rerun. */
+  rerun?: Variant;
 }
 
 export type ForkedSteer = Pick<PendingSteer, 'id' | 'text' | 'from' | 'images' | 'role'>;

@@ -2,6 +2,7 @@ import '../sdk/check-testing.js';
 
 export { type Gate, gate } from './gate.js';
 export type { RecordedRequest } from './recorded-request.js';
+export { scriptFrom } from './saved-runs.js';
 export {
   type Respond,
   type ScriptedCall,

@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { Agent } from '../agents/define-agent.js';
 import type { Agents } from '../client/agents.js';
+import type { RerunOptions } from '../client/rerun/rerun.js';
 import type { Model } from '../protocol/model.js';
 import { checkSettings, DATA_CONVERTER, instanceWith, LIST, TEXT } from '../protocol/options.js';
+import type { RerunReport } from '../protocol/rerun.js';
 import type { Gate } from './gate.js';
+import { historiesIn } from './saved-runs.js';
 import type { TestServerOptions } from './test-server.js';
 
 export interface TestEnvironmentOptions extends TestServerOptions {
@@ -22,6 +25,8 @@ export interface TestEnvironment {
   taskQueue: string;
   /** From now on, calls of this tool wait at the returned gate before they run. */
   hold(tool: string): Gate;
+  /** Plays a saved history, or those of one thread's executions, to these agents. It runs no tool. */
+  rerun(files: string | string[], options?: RerunOptions): Promise<RerunReport>;
   /** Stops all that was started; a call that is still held never runs. Then throws if a script did not go as written. */
   stop(): Promise<void>;
 }
@@ -68,6 +73,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     address: server.address,
     taskQueue: shared.taskQueue,
     hold: (tool) => agents.hold(tool),
+    rerun: async (files, rerunOptions) => client.rerun(await historiesIn(files), rerunOptions),
     stop: () => (stopping ??= stop()),
   };
 }

@@ -128,7 +128,7 @@ export function pluginFor(
           report: {
             fn(info, report) {
               if (report.type === 'turn') catalog.forget(info.workflowId);
-              reportSink(turnSpans, info, report);
+              if (info.workflowType === WORKFLOW_TYPE) reportSink(turnSpans, info, report);
             },
           },
         },

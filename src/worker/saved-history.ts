@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { Client, type DataConverter } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { Root, type Type } from 'protobufjs';
@@ -33,6 +34,17 @@ export function parseHistory(json: string): History {
   const reset = events.findLast((event) => event.workflowTaskFailedEventAttributes?.newRunId);
   const runId = reset?.workflowTaskFailedEventAttributes?.newRunId ?? started.originalExecutionRunId ?? '';
   return { threadId: started.workflowId ?? '', runId, events };
+}
+
+export function readHistoryFile(path: string): History {
+  try {
+    const bytes = readFileSync(path);
+    // A PowerShell redirect writes UTF-16, with a byte-order mark.
+    const encoding = { 65534: 'utf-16be', 65279: 'utf-16le' }[bytes.length > 1 ? bytes.readUInt16LE() : 0];
+    return parseHistory(new TextDecoder(encoding).decode(bytes));
+  } catch (error) {
+    throw new MidcourseError('invalid-input', `${path}: ${messageOf(error)}`);
+  }
 }
 
 function eventsOf(json: string): HistoryEvent[] {
@@ -95,7 +107,7 @@ export async function modelInputIn(
   return modelInputAlong(history, { conversation: withGaps(await carriedInto(decoding, first)), events, fill }, step);
 }
 
-function decodingOf({ threadId }: History, options: ReplayOptions): Decoding {
+export function decodingOf({ threadId }: History, options: ReplayOptions): Decoding {
   checkOptions(options, REPLAY_RULES);
   const { dataConverter, namespace = 'default' } = options;
   // A client loads the converter, and connects only when it is asked for something.

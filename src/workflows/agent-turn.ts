@@ -44,6 +44,11 @@ const JOURNAL_BYTES = 128 * 1024;
 /** One execution of a thread: it waits for a prompt, runs that turn, and then continues as new or closes. */
 export function agentTurn(input: TurnInput): Promise<TurnResult>;
 export function agentTurn(...args: unknown[]): Promise<TurnResult> {
+  return runExecution(args);
+}
+
+/** `prepare` makes it a rerun. */
+export function runExecution(args: unknown[], prepare?: (execution: WorkflowExecution) => void): Promise<TurnResult> {
   const cancellation = CancellationScope.current();
   // Cancelling the workflow is an interrupt that also closes the thread, so nothing else may be cut short by it.
   return CancellationScope.nonCancellable(async () => {
@@ -54,6 +59,8 @@ export function agentTurn(...args: unknown[]): Promise<TurnResult> {
     };
     if (continuationIn(args)?.version === FORMAT_VERSION) leaveLandmark(execution.state, workflowInfo().runId);
     showLabels(execution);
+    // First, since a signal that came with the start goes to the first handler that will take it.
+    prepare?.(execution);
     setHandlers(execution);
     cancellation.cancelRequested.catch(() => deliver(execution, 'interrupt', { close: true }));
     void keepPublishing(execution);
@@ -69,6 +76,8 @@ export function agentTurn(...args: unknown[]): Promise<TurnResult> {
       if (typeof execution.notifier === 'object') await execution.notifier;
       // Signals arrive only while the workflow waits. None can slip in between these checks and the closing command.
       if (isDone(execution)) return close(execution, cancellation.consideredCancelled);
+      // A server may allow an id only one new execution a second.
+      if (execution.rerun && !shouldRollOver(execution)) continue;
       const next = packIfItFits(execution) ?? (await packAfterMakingRoom(execution));
       // While a summary made room, work may have begun that a rollover would end.
       if (next && execution.inFlight.size > 0) continue;
@@ -78,7 +87,7 @@ export function agentTurn(...args: unknown[]): Promise<TurnResult> {
         const memo = memoToCarry(execution);
         // A thread outlives any deployment version that it may be pinned to.
         return makeContinueAsNewFunc({ initialVersioningBehavior: 'AUTO_UPGRADE', typedSearchAttributes, memo })(
-          { ...continuationOf(execution.state), events },
+          { ...continuationOf(execution.state), events, rerun: execution.rerun?.variant },
           ...next,
         );
       }

@@ -27,6 +27,8 @@ function unrecorded({ ending }: TurnState): CallOutcome {
 
 /** Gives each open call a result. Only calls that are waiting, when the execution has to roll over, stay unfinished. */
 export async function runBatch(execution: WorkflowExecution, turn: TurnState): Promise<'finished' | 'unfinished'> {
+  // Every tool, child and approval begins here.
+  if (execution.rerun) throw new Error('A rerun runs no call.');
   const { entries } = execution.state.transcript;
   const definition = execution.state.definition as Definition;
   const budget = resultBudget(execution, lastReply(entries)?.calls.length ?? 1);

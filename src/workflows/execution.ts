@@ -4,12 +4,16 @@ import type { Execution } from '../core/execution.js';
 import { runningTurn } from '../core/state.js';
 import type { ModelPhase } from '../core/status.js';
 import type { WorkerSinks } from '../protocol/activities.js';
+import type { ModelFinished } from '../protocol/events.js';
 import type { Outcome } from '../protocol/labels.js';
 import { LIMITS } from '../protocol/limits.js';
+import type { Variant } from '../protocol/rerun.js';
 
 /** A thread, and what this execution is doing for it. */
 export interface WorkflowExecution extends Execution {
   modelPhase?: ModelPhase;
+  /** Set in a rerun. `accept` takes a reply, and gives each of its calls a recorded result. */
+  rerun?: { variant: Variant; accept(reply: ModelFinished): Promise<void> };
   /** Set while the details for the Temporal UI are about to be written. */
   dueDetails?: Promise<void>;
   /** The work under way, with its name. A rollover would end it, so it waits until there is none. */

@@ -97,7 +97,8 @@ export async function requestReply(execution: WorkflowExecution, turn: TurnState
   );
   if (result === null && isHurried(execution, turn)) turn.givenUp = (turn.givenUp ?? 0) + 1;
   execution.modelPhase = undefined;
-  if (result) acceptReply(execution, turn, result);
+  if (result && execution.rerun) await execution.rerun.accept(result);
+  else if (result) acceptReply(execution, turn, result);
   if (failure?.type === MISSING_FILES) record(execution, trimMissing(failure.detail as string[]));
   return failure?.type === MISSING_FILES ? undefined : failure;
 }
@@ -128,6 +129,7 @@ async function askModel<Input extends ModelActivityInput, Result>(
   let usage = failure.spent;
   if (failure.type === 'cancelled' && !awaitsAbandoned) {
     const asked: SpentInput = {
+      rerun: execution.rerun?.variant,
       agent,
       context,
       turn: input.turn,

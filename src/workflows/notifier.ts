@@ -19,7 +19,7 @@ import type { WorkflowExecution } from './execution.js';
 // are new ones. However it closes, Temporal asks the child to cancel, which makes that deliver the rest and end.
 
 export function startNotifier(execution: WorkflowExecution): void {
-  if (execution.notifier) return;
+  if (execution.notifier || execution.rerun) return;
   const { state } = execution;
   const { workflowId: threadId, runId, parent } = workflowInfo();
   const { agent, context, labels, notifier: follows } = state;

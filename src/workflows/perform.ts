@@ -70,6 +70,7 @@ export function perform<Input extends ActivityInput, Result>(
     context,
     trace: turn?.ended ? undefined : turn?.trace,
     work: 'call' in fields ? undefined : work,
+    rerun: execution.rerun?.variant,
   };
   // Waiting for the outcome lets every call get a truthful result, and leaves none for after a rollover.
   const remote = { cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED, ...options };

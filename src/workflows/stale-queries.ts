@@ -4,7 +4,7 @@ import {
   type WorkflowInternalsInterceptor,
   workflowInfo,
 } from '@temporalio/workflow';
-import { WORKFLOW_TYPE } from '../protocol/names.js';
+import { RERUN, WORKFLOW_TYPE } from '../protocol/names.js';
 
 type Activation = ActivateInput['activation'];
 
@@ -16,7 +16,7 @@ type Activation = ActivateInput['activation'];
  * can end in such events for good.
  */
 export function interceptors(): WorkflowInterceptors {
-  if (workflowInfo().workflowType !== WORKFLOW_TYPE) return {};
+  if (![WORKFLOW_TYPE, RERUN.type].includes(workflowInfo().workflowType)) return {};
   let previous: Activation | undefined;
   /** The last event that the workflow has acted on, if it did so outside a task of this worker's. */
   let unconfirmed: Activation['historyLength'];

@@ -1,13 +1,12 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { History } from '../../client/index.js';
-import { MidcourseError, messageOf } from '../../protocol/errors.js';
+import { MidcourseError } from '../../protocol/errors.js';
 import type { DurableEvent } from '../../protocol/events.js';
 import { type Attachment, isStored } from '../../protocol/files.js';
 import type { Message, ModelInput } from '../../protocol/model.js';
 import type { Position } from '../../protocol/transcript.js';
 import type { ReplayOptions } from '../../worker/saved-history.js';
-import { type CommonOptions, notBlank, withCommonOptions } from '../arguments.js';
+import { type CommonOptions, isHistoryFile, notBlank, withCommonOptions } from '../arguments.js';
 import { loadProject, withClient } from '../project/project.js';
 import { count, eventLine } from '../terminal/event-line.js';
 import { EXIT } from '../terminal/exit.js';
@@ -39,11 +38,11 @@ async function run(source: string | undefined, options: Options): Promise<void> 
   const project = await loadProject(options);
   const dataConverter = project.config?.dataConverter;
   const printInput = (input: ModelInput<Attachment>): void => printResult(options, input, inputText(input));
-  if (source && isFile(source)) {
-    const history = await readHistoryFile(source);
+  if (source && isHistoryFile(source)) {
+    const { modelInputIn, readHistoryFile } = await import('../../worker/saved-history.js');
+    const history = readHistoryFile(source);
     const reading = { dataConverter, namespace: options.namespace };
     if (!modelInput) return check([history], reading, options);
-    const { modelInputIn } = await import('../../worker/saved-history.js');
     return printInput(await modelInputIn(history, modelInput, reading));
   }
   await withClient(project, async (client) => {
@@ -51,21 +50,6 @@ async function run(source: string | undefined, options: Options): Promise<void> 
     const histories = client.histories(source ? { threadId: source } : { query: query as string });
     return check(histories, { dataConverter, namespace: client.temporal.options.namespace }, options);
   });
-}
-
-function isFile(source: string): boolean {
-  return /\.json$/i.test(source) || (existsSync(source) && !statSync(source).isDirectory());
-}
-
-async function readHistoryFile(path: string): Promise<History> {
-  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
-  const { parseHistory } = await import('../../worker/saved-history.js');
-  try {
-    // Follows a byte-order mark, since a PowerShell redirect writes UTF-16.
-    return parseHistory(legacyHookDecode(readFileSync(path), 'utf-8'));
-  } catch (error) {
-    throw new MidcourseError('invalid-input', `${path}: ${messageOf(error)}`);
-  }
 }
 
 async function check(

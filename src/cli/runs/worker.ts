@@ -1,4 +1,4 @@
-import type { Logger, Worker } from '@temporalio/worker';
+import type { Logger, Worker, WorkerInterceptors } from '@temporalio/worker';
 import type { Agent } from '../../agents/define-agent.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { OnEvent } from '../../protocol/notifications.js';
@@ -27,6 +27,7 @@ export async function startWorker(
   agents: Agent[],
   logger?: Logger,
   run?: GuardedRun,
+  interceptors?: WorkerInterceptors,
 ): Promise<RunningWorker> {
   const { DefaultLogger, Runtime, makeTelemetryFilterString } = await import('@temporalio/worker');
   const { isFromThread } = await import('../../worker/stray-errors.js');
@@ -56,6 +57,7 @@ export async function startWorker(
     {
       ...target,
       agents,
+      interceptors,
       taskQueue,
       dataConverter: config?.dataConverter,
       store: config?.store,

@@ -40,7 +40,7 @@ export async function* eventsToCome(lineage: Lineage, signal: AbortSignal | unde
 }
 
 /** The events of these executions, the last of which is the newest, and of any that come after it. */
-async function* eventsThrough(
+export async function* eventsThrough(
   session: ThreadSession,
   executions: ExecutionReader[],
   after: Cursor | undefined,

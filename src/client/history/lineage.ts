@@ -121,6 +121,15 @@ export async function* historiesOfThread(session: ThreadSession): AsyncGenerator
 }
 
 export async function* historiesMatching(session: Session, visibilityQuery: string): AsyncGenerator<History> {
+  for await (const { threadId, runId } of executionsMatching(session, visibilityQuery))
+    yield await fetchHistory({ ...session, threadId }, runId);
+}
+
+/** Only those of threads. */
+export async function* executionsMatching(
+  session: Session,
+  visibilityQuery: string,
+): AsyncGenerator<Omit<History, 'events'>> {
   const { workflowService, options } = session.client;
   const query = [`WorkflowType = "${WORKFLOW_TYPE}"`, visibilityQuery.trim() && `(${visibilityQuery})`];
   const request = { namespace: options.namespace, query: query.filter(Boolean).join(' AND ') };
@@ -135,7 +144,7 @@ export async function* historiesMatching(session: Session, visibilityQuery: stri
     for (const { type, execution } of page.executions) {
       // A query can close the parenthesis that it was put in.
       if (type?.name !== WORKFLOW_TYPE) continue;
-      yield await fetchHistory({ ...session, threadId: execution?.workflowId ?? '' }, execution?.runId ?? '');
+      yield { threadId: execution?.workflowId ?? '', runId: execution?.runId ?? '' };
     }
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);

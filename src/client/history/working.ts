@@ -60,7 +60,8 @@ export async function workingTranscript(session: ThreadSession): Promise<Entry[]
   });
 }
 
-async function fill(
+/** `rebuild` is for when the store cannot. */
+export async function fill(
   session: ThreadSession,
   archive: Archive,
   entries: Entry[],

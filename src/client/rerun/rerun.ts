@@ -1,0 +1,177 @@
+import { isMidcourseError, MidcourseError, messageOf } from '../../protocol/errors.js';
+import { FLAG, isRecord, NAME, textField } from '../../protocol/fields.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { OPERATIONS } from '../../protocol/operations.js';
+import { ABORTABLE, checkOptions, FILLED_TEXT, FUNCTION, RECORD, type Rules, rule } from '../../protocol/options.js';
+import type { Cue, Difference, RerunReport, Variant } from '../../protocol/rerun.js';
+import type { Position } from '../../protocol/transcript.js';
+import { needStore } from '../../store/store.js';
+import { executionsMatching, type History, Lineage } from '../history/lineage.js';
+import type { Abortable, Session, ThreadSession } from '../session.js';
+import { CallIds, Prompter, type Strictness } from './prompter.js';
+import { changeSteers, type Recording, recordingOfHistories, recordingOfThread } from './recording.js';
+import { Run, type RunTurn } from './run.js';
+import { Stage } from './stage.js';
+
+export interface RerunOptions extends Variant, Strictness, Abortable {
+  /** Plays every turn. By default each turn has the agent that it had, as the workers have that now. */
+  agent?: string;
+  /** New words for steers, by their ids. Null leaves one out. */
+  steers?: Record<string, string | null>;
+  /** Whose workers have the agent. By default the thread's, or for a saved history the client's. */
+  taskQueue?: string;
+  /** Called for each reply of the rerun's model. */
+  onStep?(step: Position): void;
+}
+
+export interface RerunAllOptions extends Omit<RerunOptions, 'steers' | 'onStep'> {
+  /** At most so many threads, the newest. */
+  limit?: number;
+  /** How many are rerun at once. */
+  concurrency?: number;
+  /** Called after each thread. */
+  onProgress?(progress: { done: number; total: number; result: RerunResult }): void;
+}
+
+/** A thread without a finished step has neither a report nor an error. */
+export interface RerunResult {
+  threadId: string;
+  report?: RerunReport;
+  /** Why it could not be rerun. */
+  error?: string;
+}
+
+const COUNT = rule('a whole number from 1', (value) => Number.isInteger(value) && (value as number) > 0);
+
+const SHARED_RULES: Rules<Omit<RerunOptions, 'steers' | 'onStep'>> = {
+  agent: NAME,
+  model: FILLED_TEXT,
+  instructions: textField(LIMITS.definitionBytes),
+  ignore: rule('a list of strings', (value) => Array.isArray(value) && value.every((item) => typeof item === 'string')),
+  compareAnswers: FLAG,
+  taskQueue: NAME,
+  ...ABORTABLE,
+};
+
+const RULES: Rules<RerunOptions> = {
+  ...SHARED_RULES,
+  steers: {
+    parse(value, name) {
+      RECORD.parse(value, name);
+      for (const [id, text] of Object.entries(value as object))
+        if (text !== null) OPERATIONS.steer.fields.text.parse(text, `the text of the steer ${JSON.stringify(id)}`);
+    },
+  },
+  onStep: FUNCTION,
+};
+
+const HISTORIES = rule(
+  'a list of what parseHistory() gives',
+  (value) => Array.isArray(value) && value.every((history) => isRecord(history) && Array.isArray(history.events)),
+);
+
+const CONCURRENCY = 4;
+
+export async function rerunThread(session: ThreadSession, options: RerunOptions): Promise<RerunReport> {
+  checkOptions(options, RULES);
+  const lineage = await Lineage.of(session, { signal: options.signal });
+  const taskQueue = options.taskQueue ?? lineage.current.taskQueue;
+  return rerun({ ...session, taskQueue }, await recordingOfThread(lineage), options);
+}
+
+export async function rerunHistories(
+  session: Session,
+  histories: History[],
+  options: RerunOptions,
+): Promise<RerunReport> {
+  checkOptions({ histories }, { histories: HISTORIES });
+  checkOptions(options, RULES);
+  const taskQueue = options.taskQueue ?? session.taskQueue;
+  return rerun({ ...session, taskQueue }, await recordingOfHistories(session, histories), options);
+}
+
+/** One thread's fault does not stop the others, but one that they would all have does. */
+export async function rerunAll(session: Session, query: string, options: RerunAllOptions): Promise<RerunResult[]> {
+  checkOptions({ query: query ?? null }, { query: FILLED_TEXT });
+  checkOptions(options, { ...SHARED_RULES, limit: COUNT, concurrency: COUNT, onProgress: FUNCTION });
+  const { limit = Infinity, concurrency = CONCURRENCY, onProgress, signal: given, ...each } = options;
+  const ids = new Set<string>();
+  for await (const { threadId } of executionsMatching(session, query)) if (ids.add(threadId).size >= limit) break;
+  const results = [...ids].map((threadId): RerunResult => ({ threadId }));
+  const waiting = results.values();
+  const failed = new AbortController();
+  const signal = AbortSignal.any([failed.signal, ...(given ? [given] : [])]);
+  let done = 0;
+  const work = async (): Promise<void> => {
+    for (const result of waiting) {
+      try {
+        result.report = await rerunThread({ ...session, threadId: result.threadId }, { ...each, signal });
+      } catch (error) {
+        if (signal.aborted || isMidcourseError(error, 'server-unreachable')) throw error;
+        if (!isMidcourseError(error, 'step-not-found')) result.error = messageOf(error);
+      }
+      onProgress?.({ done: ++done, total: results.length, result });
+    }
+  };
+  const workers = Math.min(concurrency, results.length);
+  await Promise.all(Array.from({ length: workers }, () => work().catch((error: unknown) => failed.abort(error))));
+  signal.throwIfAborted();
+  return results;
+}
+
+async function rerun(session: Session, recording: Recording, options: RerunOptions): Promise<RerunReport> {
+  const { threadId, run } = recording;
+  if (run.turns.length === 0)
+    throw new MidcourseError('step-not-found', `The thread ${JSON.stringify(threadId)} has no step to rerun yet.`);
+  const recorded = run.outline();
+  changeSteers(recording, options.steers ?? {});
+  const stage = new Stage(session, recording, options.signal);
+  try {
+    const { played, differences } = await play(stage, recording, options);
+    return { threadId, differences, recorded, rerun: played.outline() };
+  } finally {
+    await stage.strike();
+  }
+}
+
+async function play(
+  stage: Stage,
+  { run, opening }: Recording,
+  options: RerunOptions,
+): Promise<{ played: Run; differences: Difference[] }> {
+  const { agent, model, instructions, onStep } = options;
+  const [played, ids, turns] = [new Run(), new CallIds(), [...run.turns]];
+  const differences: Difference[] = [];
+  let prompter: Prompter | undefined;
+  let hasStore: boolean | undefined;
+  const nextTurn = (): Cue[] => {
+    const turn = turns.shift();
+    prompter = turn && new Prompter(turn, run.fates, ids, options);
+    return prompter?.begin(agent, opening.transcript.entries) ?? [{ type: 'close' }];
+  };
+  await stage.open({ model, instructions }, nextTurn());
+  for await (const event of stage.events()) {
+    played.add(event);
+    if (event.type === 'agent.changed') hasStore = Boolean(event.definition.store);
+    if (event.type === 'model.started' && stage.hasStoredFiles && !hasStore) needStore(undefined, "The rerun's worker");
+    if (event.type === 'model.finished' && prompter) {
+      await stage.cue(prompter.after(event), event.id);
+      onStep?.({ turn: event.turn, step: event.step });
+    }
+    if (event.type !== 'turn.finished' || !prompter) continue;
+    const { status, reason = '' } = event.result;
+    if (status === 'failed' && hasStore === undefined) throw new MidcourseError('invalid-config', reason);
+    const turn = played.turns.at(-1) as RunTurn;
+    prompter.compareWith(turn);
+    differences.push(...prompter.differences);
+    if (prompter.stop) {
+      [turn.result, prompter] = [undefined, undefined];
+      continue;
+    }
+    // Later turns would only fail in the same way.
+    if (status === 'failed' && prompter.differences.length > 0) turns.length = 0;
+    await stage.cue(nextTurn());
+  }
+  if (prompter) throw new MidcourseError('thread-closed', 'The rerun was stopped before its end.');
+  return { played, differences };
+}
