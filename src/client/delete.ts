@@ -24,7 +24,7 @@ export async function deleteThread(session: ThreadSession, signal: AbortSignal |
   await assertSameServer(session);
   const current = await findExecution(session);
   if (current && !session.store && (await usesStore(session, current))) needStore(undefined, 'This client');
-  if (current && isOpen(current)) await stop(session, current, signal);
+  if (current && isOpen(current)) await stopExecution(session, current, signal);
 
   const runIds = await runIdsOf(session, signal);
   const children = await childrenOf(session, runIds, signal);
@@ -47,7 +47,7 @@ async function usesStore(session: ThreadSession, current: ExecutionInfo): Promis
   return [definition, ...changes].some((each) => each?.store);
 }
 
-async function stop(
+export async function stopExecution(
   session: ThreadSession,
   { runId, raw }: ExecutionInfo,
   signal: AbortSignal | undefined,

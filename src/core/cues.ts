@@ -1,4 +1,6 @@
+import type { ResultBudget } from '../protocol/activities.js';
 import type { ModelFinished } from '../protocol/events.js';
+import { LIMITS } from '../protocol/limits.js';
 import type { Cue, CuedSteer } from '../protocol/rerun.js';
 import { clip } from '../protocol/text.js';
 import type { CallOutcome } from '../protocol/transcript.js';
@@ -48,7 +50,7 @@ function follow(execution: Execution, turn: TurnState, cue: Cue): void {
       return finish(execution, cue.call, cue.tool, cue.outcome);
     case 'background': {
       const { call, tool, provisional: text } = cue;
-      const budget = resultBudget(execution, 1);
+      const budget = budgetOf(execution, 1);
       turn.background = [...(turn.background ?? []), { call, tool, step: turn.steps, about: '', budget }];
       if (text) absorb(execution, { type: 'tool.backgrounded', ...position, call, tool, text });
       return;
@@ -98,9 +100,14 @@ function finish(execution: Execution, call: string, tool: string, outcome: CallO
   const turn = execution.state.turn as TurnState;
   const waiting = backgroundCall(turn, call);
   const calls = lastReply(execution.state.transcript.entries)?.calls.length || 1;
-  const text = clip(outcome.text, (waiting?.budget ?? resultBudget(execution, calls)).textBytes);
+  const text = clip(outcome.text, (waiting?.budget ?? budgetOf(execution, calls)).textBytes);
   const ref = { turn: turn.number, step: turn.steps, call, tool };
   absorb(execution, { type: 'tool.finished', ...ref, ...outcome, text, background: waiting && true });
+}
+
+/** A recording that begins in the middle of a batch gives results before the agent is loaded. */
+function budgetOf(execution: Execution, calls: number): ResultBudget {
+  return execution.state.definition ? resultBudget(execution, calls) : { textBytes: LIMITS.resultBytes, imageBytes: 0 };
 }
 
 export function unsettledBackground({ state }: Execution): BackgroundCall[] {

@@ -8,6 +8,7 @@ import {
   BOUND,
   CHECKED_LATER,
   checkSettings,
+  FUNCTION,
   LIST,
   nested,
   PRICE,
@@ -27,18 +28,27 @@ export interface ScriptedModel extends Model {
   assertDone(): void;
 }
 
+export interface ScriptedModelOptions extends Partial<Pick<Model, 'id' | 'contextWindow' | 'price'>> {
+  /** Answers each request for a summary, which then uses no reply of the script. */
+  summarize?: Respond;
+}
+
 /** A model that gives the replies in order, or asks one function for each. */
 export function scriptedModel(
   script: (ScriptedReply | Respond)[] | Respond,
-  options: Partial<Pick<Model, 'id' | 'contextWindow' | 'price'>> = {},
+  options: ScriptedModelOptions = {},
 ): ScriptedModel {
-  checkSettings('the scripted model', options, { id: TEXT, contextWindow: BOUND, price: PRICE });
+  checkSettings('the scripted model', options, { id: TEXT, contextWindow: BOUND, price: PRICE, summarize: FUNCTION });
+  const { summarize, ...settings } = options;
+  let used = 0;
   const requests: RecordedRequest[] = [];
   const failures: unknown[] = [];
 
   const answer = async (request: RecordedRequest): Promise<ModelReply> => {
-    const count = requests.push(request);
+    requests.push(request);
     try {
+      if (summarize && request.asksForSummary) return toModelReply(await summarize(request));
+      const count = ++used;
       if (typeof script !== 'function' && count > script.length) throw surplus(request, count, script.length);
       const reply = typeof script === 'function' ? script : (script[count - 1] as ScriptedReply | Respond);
       return toModelReply(typeof reply === 'function' ? await reply(request) : reply);
@@ -55,7 +65,7 @@ export function scriptedModel(
     contextWindow: 200_000,
     // An agent with `maxCostUsd` refuses a model that has no price.
     price: { input: 0, output: 0 },
-    ...options,
+    ...settings,
     requests,
     async generate(request) {
       const reply = await unlessAborted(answer(recordRequest(request)), request.signal);
@@ -66,9 +76,9 @@ export function scriptedModel(
     },
     assertDone() {
       if (failures.length > 0) throw failures[0];
-      if (typeof script === 'function' || requests.length >= script.length) return;
-      const next = JSON.stringify(script[requests.length]) ?? 'a function';
-      throw new Error(`The scripted model used ${requests.length} of its ${script.length} replies. Next was ${next}.`);
+      if (typeof script === 'function' || used >= script.length) return;
+      const next = JSON.stringify(script[used]) ?? 'a function';
+      throw new Error(`The scripted model used ${used} of its ${script.length} replies. Next was ${next}.`);
     },
   };
 }

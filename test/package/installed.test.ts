@@ -266,6 +266,10 @@ describe.each([
     expect(await project.node(['--test', '--test-reporter=tap', 'support.test.mjs'])).toMatch(/# pass 1\n# fail 0/);
   });
 
+  test('a saved history is rerun by the testing kit, on a model that is scripted from it', async () => {
+    expect(await project.node(['rerun.mjs', HISTORY])).toBe('unrecorded-call, none\n');
+  });
+
   test("a user's own worker bundles the workflow, and runs a steered turn as its own workflow's child", async () => {
     expect(await project.node(['own-worker.mjs'])).toContain(
       'Closed 7: Refund order 7 / Order 7 is a teapot / Store credit\n',

@@ -184,7 +184,9 @@ test('what counts as a difference', async () => {
   const reworded = call('mail', { to: 'me', body: 'Hello' });
   expect(await kindsOf([together, reworded])).toEqual(['unrecorded-call']);
   expect(await kindsOf([together, reworded, 'Done'], { ignore: ['mail.body'] })).toEqual([]);
-  expect(await kindsOf([together, call('mail', { to: 'you' })], { ignore: ['mail.body'] })).toEqual(['unrecorded-call']);
+  expect(await kindsOf([together, call('mail', { to: 'you' })], { ignore: ['mail.body'] })).toEqual([
+    'unrecorded-call',
+  ]);
   expect(polls).toBe(2);
 });
 
@@ -281,7 +283,9 @@ test('other instructions, and a smaller window that compacts and keeps the notes
 test('with a store and a codec, across rollovers on both sides, and it leaves nothing behind', async () => {
   const store = folderStore();
   const read = tool('read', ({ n }) => withImages(`${n} ${'x'.repeat(70_000)}`, n === 1 ? [noise(2000)] : []));
-  const batch = (from: number) => ({ calls: [0, 1, 2, 3, 4, 5, 6].map((n) => ({ name: 'read', input: { n: from + n } })) });
+  const batch = (from: number) => ({
+    calls: [0, 1, 2, 3, 4, 5, 6].map((n) => ({ name: 'read', input: { n: from + n } })),
+  });
   const usage = { input: 10, output: 1 };
   const script = [...[0, 10, 20, 30, 40, 50, 60].map((from) => ({ ...batch(from), usage })), 'Done'];
   const { startJob, thread, agents, taskQueue, requests, again } = await record(script, {
@@ -293,7 +297,8 @@ test('with a store and a codec, across rollovers on both sides, and it leaves no
   await startJob({ text: 'Look', images: [noise(3000)] } as any);
   await thread.result();
   expect(new Set((await eventsOf(thread)).map(({ runId }) => runId)).size).toBeGreaterThan(1);
-  const files = () => readdirSync(store.folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile());
+  const files = () =>
+    readdirSync(store.folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile());
   const [recorded, stored] = [requests.at(-1), files().length];
 
   const query = `WorkflowType = "agentRerun" AND TaskQueue = "${taskQueue}"`;
@@ -302,7 +307,9 @@ test('with a store and a codec, across rollovers on both sides, and it leaves no
     while ((await executions()) < 2);
     return { text: 'Done' };
   };
-  const { report, requests: played } = await again([...script.slice(0, -1), onceRolledOver], { instructions: 'Do the task.' });
+  const { report, requests: played } = await again([...script.slice(0, -1), onceRolledOver], {
+    instructions: 'Do the task.',
+  });
   expect(report.differences).toEqual([]);
   expect(shapeOf(played.at(-1)) === shapeOf(recorded)).toBe(true);
   expect(files().length).toBe(stored);
@@ -342,7 +349,9 @@ test('many threads, with progress, and a later query finds no more', async () =>
   const progress: string[] = [];
   const results = await agents.rerunAll(query, { onProgress: ({ done, total }) => progress.push(`${done}/${total}`) });
   expect(progress).toEqual(['1/3', '2/3', '3/3']);
-  expect(results.filter(({ report }) => report.differences.length > 0).map(({ threadId }) => threadId)).toEqual([ids[1]]);
+  expect(results.filter(({ report }) => report.differences.length > 0).map(({ threadId }) => threadId)).toEqual([
+    ids[1],
+  ]);
   expect((await agents.rerunAll(query)).map(({ threadId }) => threadId).sort()).toEqual(ids.sort());
   expect(await agents.rerunAll(query, { limit: 1 })).toHaveLength(1);
 });
@@ -368,6 +377,7 @@ test('refusals name their cause, and an abort ends the request', async () => {
   await asked.reached;
   stop.abort(new Error('Enough'));
   await expect(aborted).rejects.toThrow('Enough');
+  await requests[1].closed;
   expect(await noWorker).toMatch(/^no-worker: .*"nobody"/);
   expect(requests).toHaveLength(2);
 });

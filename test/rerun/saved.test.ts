@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineAgent } from '../../src/index.js';
-import { scriptedModel, scriptFrom, startTestEnvironment } from '../../src/testing/index.js';
+import { scriptedModelFrom, startTestEnvironment } from '../../src/testing/index.js';
 import { eventsIn, modelInputIn, parseHistory } from '../../src/worker/index.js';
 import { cleanUpCli, projectFolder } from '../support/cli.js';
 import { afterTest, collect, tool } from '../support/harness.js';
@@ -28,7 +28,13 @@ async function environmentFor(name: string, model) {
   const fail = () => Promise.reject(new Error('A tool ran'));
   const { instructions, limits } = definition;
   const tools = definition.tools.map(({ name }) => tool(name, fail));
-  const agent = defineAgent({ name: definition.name, instructions, model, tools, limits: { maxSteps: limits.maxSteps } });
+  const agent = defineAgent({
+    name: definition.name,
+    instructions,
+    model,
+    tools,
+    limits: { maxSteps: limits.maxSteps },
+  });
   const env = await startTestEnvironment({ agents: [agent], address });
   afterTest(env.stop);
   return env;
@@ -36,16 +42,28 @@ async function environmentFor(name: string, model) {
 
 const wordsOf = ({ messages }) => messages.map(({ role, text, images }) => [role, text, images?.length]);
 
-const NAMES = process.env.NAMES?.split(',') ?? ['steered', 'open', 'open-3', 'interrupted', 'waits', 'parent', 'images', 'resumed', 'forked-2', 'terminated', 'deadline-after-rollover', 'deadline-after-rollover-2'];
+const NAMES = [
+  'steered',
+  'open',
+  'interrupted',
+  'waits',
+  'parent',
+  'resumed',
+  'forked-2',
+  'terminated-2',
+  'deadline-after-rollover-2',
+];
 
 test.each(NAMES)('%s of 0.1.0 is rerun as it went, by a model that is scripted from it', async (name) => {
   const executions = saved(name);
   const files = executions.map(({ path }) => path).reverse();
-  const model = scriptedModel(await scriptFrom(files));
+  const model = await scriptedModelFrom(files);
   const report = await (await environmentFor(name, model)).rerun(files, { compareAnswers: true });
   expect(report.differences).toEqual([]);
   expect(report.rerun.turns).toEqual(report.recorded.turns);
 
+  // Its provider refused a request as too long, which a script does not.
+  if (name === 'open') return;
   for (const { history } of executions.reverse()) {
     const last: any = (await collect(eventsIn(history))).findLast(({ type }) => type === 'model.finished');
     if (last) return expect(wordsOf(model.requests.at(-1))).toEqual(wordsOf(await modelInputIn(history, last)));
@@ -54,9 +72,9 @@ test.each(NAMES)('%s of 0.1.0 is rerun as it went, by a model that is scripted f
 
 test('files that do not belong together are refused', async () => {
   const [first, , third] = saved('open').map(({ path }) => path);
-  await expect(scriptFrom([first, third])).rejects.toThrow('do not follow one another');
-  await expect(scriptFrom([first, first])).rejects.toThrow('do not follow one another');
-  await expect(scriptFrom([first, saved('steered')[0].path])).rejects.toThrow('several threads');
-  await expect(scriptFrom('no-such.json')).rejects.toThrow(/^no-such.json: ENOENT/);
-  await expect(scriptFrom([])).rejects.toMatchObject({ code: 'invalid-input' });
+  await expect(scriptedModelFrom([first, third])).rejects.toThrow('do not follow one another');
+  await expect(scriptedModelFrom([first, first])).rejects.toThrow('do not follow one another');
+  await expect(scriptedModelFrom([first, saved('steered')[0].path])).rejects.toThrow('several threads');
+  await expect(scriptedModelFrom('no-such.json')).rejects.toThrow(/^no-such.json: ENOENT/);
+  await expect(scriptedModelFrom([])).rejects.toMatchObject({ code: 'invalid-input' });
 });

@@ -15,7 +15,7 @@ import {
   withAgentOptions,
   withCommonOptions,
 } from '../arguments.js';
-import { chooseAgents } from '../project/agents.js';
+import { chooseAgents, pickAgent } from '../project/agents.js';
 import { ensureServer, loadProject, type Project, withClient } from '../project/project.js';
 import { startWorker } from '../runs/worker.js';
 import { EXIT, exitCodeAfter, stopSignal } from '../terminal/exit.js';
@@ -124,12 +124,14 @@ const ONLY_RERUNS: WorkerInterceptors = {
 /** On a task queue of its own, so that this folder's agents, which may be untried, serve no real thread. */
 async function withWorker<T>(project: Project, options: Options, use: (taskQueue: string) => Promise<T>): Promise<T> {
   const agents = await chooseAgents(project.config, options);
+  if (options.agent) pickAgent(new (await import('../../activities/catalog.js')).Catalog(agents).agents, options.agent);
   const taskQueue = `midcourse-rerun-${randomUUID()}`;
   const { stop, stopped } = await startWorker({ ...project, taskQueue }, agents, undefined, undefined, ONLY_RERUNS);
-  const result = await Promise.race([use(taskQueue), stopped.then(() => new Promise<never>(() => {}))]);
-  // It closes the agents' MCP servers.
-  await stop();
-  return result;
+  try {
+    return await Promise.race([use(taskQueue), stopped.then(() => new Promise<never>(() => {}))]);
+  } finally {
+    await stop();
+  }
 }
 
 function steersOf({ withoutSteer = [], reword = [] }: Options): RerunOptions['steers'] {

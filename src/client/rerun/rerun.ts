@@ -143,7 +143,6 @@ async function play(
   const [played, ids, turns] = [new Run(), new CallIds(), [...run.turns]];
   const differences: Difference[] = [];
   let prompter: Prompter | undefined;
-  let hasStore: boolean | undefined;
   const nextTurn = (): Cue[] => {
     const turn = turns.shift();
     prompter = turn && new Prompter(turn, run.fates, ids, options);
@@ -152,15 +151,15 @@ async function play(
   await stage.open({ model, instructions }, nextTurn());
   for await (const event of stage.events()) {
     played.add(event);
-    if (event.type === 'agent.changed') hasStore = Boolean(event.definition.store);
-    if (event.type === 'model.started' && stage.hasStoredFiles && !hasStore) needStore(undefined, "The rerun's worker");
+    if (event.type === 'model.started' && stage.hasStoredFiles && !played.definition?.store)
+      needStore(undefined, "The rerun's worker");
     if (event.type === 'model.finished' && prompter) {
       await stage.cue(prompter.after(event), event.id);
       onStep?.({ turn: event.turn, step: event.step });
     }
     if (event.type !== 'turn.finished' || !prompter) continue;
     const { status, reason = '' } = event.result;
-    if (status === 'failed' && hasStore === undefined) throw new MidcourseError('invalid-config', reason);
+    if (status === 'failed' && !played.definition) throw new MidcourseError('invalid-config', reason);
     const turn = played.turns.at(-1) as RunTurn;
     prompter.compareWith(turn);
     differences.push(...prompter.differences);

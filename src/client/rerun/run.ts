@@ -1,4 +1,5 @@
 import { addUsage, NO_USAGE } from '../../core/usage.js';
+import type { Definition } from '../../protocol/definition.js';
 import type { Fact, ModelFinished } from '../../protocol/events.js';
 import type { CuedSteer, RunOutline, StepOutline, TurnOutline } from '../../protocol/rerun.js';
 import type { TurnResult, Usage } from '../../protocol/result.js';
@@ -42,6 +43,9 @@ export interface Fate {
 export class Run {
   readonly turns: RunTurn[] = [];
   readonly fates = new Map<string, Fate>();
+  readonly summaries: string[] = [];
+  /** The latest that an event has told of. */
+  definition: Definition | undefined;
   readonly #urgent = new Set<string>();
   #agent: string | undefined;
   #notes: Notes | undefined;
@@ -55,6 +59,7 @@ export class Run {
     if ('usage' in fact) this.#usage = addUsage(this.#usage, fact.usage);
     switch (fact.type) {
       case 'agent.changed': {
+        this.definition = fact.definition;
         this.#agent = fact.definition.name;
         const turn = this.turns.at(-1);
         if (turn && !turn.result) turn.agent = this.#agent;
@@ -91,6 +96,8 @@ export class Run {
       case 'output.invalid':
         this.#latest(fact.turn).notice = fact.text;
         return;
+      case 'transcript.compacted':
+        return void this.summaries.push(fact.summary.text);
       case 'notes.changed':
         this.#notes = fact.notes;
         return;

@@ -9,7 +9,7 @@ import type { Cue, Cues, Variant } from '../../protocol/rerun.js';
 import { jsonBytes } from '../../protocol/text.js';
 import type { Continuation } from '../../protocol/workflow.js';
 import { needStore } from '../../store/store.js';
-import { deleteExecution } from '../delete.js';
+import { deleteExecution, stopExecution } from '../delete.js';
 import { assertSameServer } from '../embedded.js';
 import { startOf } from '../history/cursor.js';
 import { eventsOfHistory } from '../history/facts.js';
@@ -97,7 +97,8 @@ export class Stage {
     this.#over.abort();
     const session = this.#session;
     const handle = session.client.workflow.getHandle(session.threadId);
-    if (!this.#isClosed && this.#runIds.length > 0) await handle.terminate('Its client has stopped.').catch(() => {});
+    const stop = async (): Promise<void> => stopExecution(session, await handle.describe(), undefined);
+    if (!this.#isClosed && this.#runIds.length > 0) await stop().catch(() => {});
     await Promise.allSettled([
       session.store?.erase(session.threadId),
       ...this.#runIds.map((runId) => deleteExecution(session, runId, undefined)),
@@ -138,7 +139,7 @@ export class Stage {
     if ((await workersOf(session, taskQueue)).length === 0)
       return this.#over.abort(noWorker(taskQueue, 'so nothing can rerun the thread'));
     const failure = await taskFailureOf(session, await client.workflow.getHandle(threadId).describe());
-    const message = `The workers of the task queue "${taskQueue}" cannot run a rerun (${failure}). They need this release of midcourse.`;
+    const message = `The workers of the task queue "${taskQueue}" keep failing the rerun's workflow task (${failure}). If they have an earlier release of midcourse, replace them.`;
     if (failure) this.#over.abort(new MidcourseError('thread-stuck', message));
   }
 }
