@@ -1,3 +1,4 @@
+import { isRunQueue } from '../../embedded/ledger.js';
 import { isMidcourseError, MidcourseError, messageOf } from '../../protocol/errors.js';
 import { FLAG, isRecord, NAME, textField } from '../../protocol/fields.js';
 import { LIMITS } from '../../protocol/limits.js';
@@ -18,7 +19,7 @@ export interface RerunOptions extends Variant, Strictness, Abortable {
   agent?: string;
   /** New words for steers, by their ids. Null leaves one out. */
   steers?: Record<string, string | null>;
-  /** Whose workers have the agent. By default the thread's, or for a saved history the client's. */
+  /** Whose workers have the agent. By default the thread's; for a saved history, a `run` or a `chat`, the client's. */
   taskQueue?: string;
   /** Called for each reply of the rerun's model. */
   onStep?(step: Position): void;
@@ -75,7 +76,9 @@ const CONCURRENCY = 4;
 export async function rerunThread(session: ThreadSession, options: RerunOptions): Promise<RerunReport> {
   checkOptions(options, RULES);
   const lineage = await Lineage.of(session, { signal: options.signal });
-  const taskQueue = options.taskQueue ?? lineage.current.taskQueue;
+  const own = lineage.current.taskQueue;
+  // The worker of a `run` or a `chat` serves that thread alone, and would take a rerun for a stranger's input.
+  const taskQueue = options.taskQueue ?? (isRunQueue(own) ? session.taskQueue : own);
   return rerun({ ...session, taskQueue }, await recordingOfThread(lineage), options);
 }
 
