@@ -80,7 +80,7 @@ const ENTRY_POINTS: Record<string, [(options: any) => unknown, string]> = {
   notesTool: [notesTool, ''],
   workspaceTools: [workspaceTools, 'root write shell unattended taskQueue'],
   'mcp by command': [(o) => mcp({ name: 'a', command: 'c', ...o }), `command args env cwd ${MCP}`],
-  'mcp by URL': [(o) => mcp({ name: 'a', url: 'http://mcp.invalid', ...o }), 'url headers'],
+  'mcp by URL': [(o) => mcp({ name: 'a', url: 'http://mcp.invalid', ...o }), 'url headers authProvider signIn'],
   mcpFromFile: [(o) => mcpFromFile(servers, o), MCP],
   openaiChat: [(o) => openaiChat({ model: 'm', ...o }), `model client ${MODEL}`],
   openaiResponses: [(o) => openaiResponses({ model: 'm', ...o }), MODEL],

@@ -116,7 +116,7 @@ describe('over stdio', () => {
 });
 
 describe('over HTTP', () => {
-  async function serve(onCall, onResume?) {
+  async function serve(onCall, onResume?, onProbe = (response) => response.writeHead(400).end()) {
     const seen: string[] = [];
     const server = createServer(async (request, response) => {
       if (onResume && request.headers['last-event-id']) return onResume(response);
@@ -128,6 +128,7 @@ describe('over HTTP', () => {
           .end(JSON.stringify({ jsonrpc: '2.0', id, result }));
       if (id === undefined) return response.writeHead(202).end();
       seen.push(method);
+      if (method === 'server/discover') return onProbe(response);
       if (method === 'initialize') return answer({ ...params, serverInfo: params.clientInfo });
       if (method === 'tools/list') return answer({ tools: [{ name: 'go' }] });
       onCall({ request, response, answer, id });
@@ -139,6 +140,28 @@ describe('over HTTP', () => {
     return { count, ...open({ url, headers: { Authorization: 'Bearer header-secret' } }) };
   }
   const stream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
+
+  test.each([
+    ['500', (response) => response.writeHead(500).end()],
+    ['403', (response) => response.writeHead(403).end()],
+    ['a page', (response) => response.writeHead(200, { 'content-type': 'text/html' }).end('<p>')],
+    ['an empty stream', (response) => stream(response).end()],
+    ['a reset', (response) => response.socket.destroy()],
+  ])('an older server that answers the new greeting with %s connects', async (_, onProbe) => {
+    const { source } = await serve(undefined, undefined, onProbe);
+    expect(await source.tools()).toHaveLength(1);
+  });
+
+  test('an older server that never answers the new greeting connects', async () => {
+    const probed = gate<void>();
+    const { source } = await serve(undefined, undefined, () => probed.open());
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'] });
+    const tools = source.tools();
+    await probed.opened;
+    jest.advanceTimersByTime(10_000);
+    jest.useRealTimers();
+    expect(await tools).toHaveLength(1);
+  });
 
   test('an expired session is renewed, and the refused call sent once more', async () => {
     let refusals = 1;

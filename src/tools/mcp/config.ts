@@ -1,7 +1,7 @@
+import type { OAuthClientProvider } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { MidcourseError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
-import { isCredential } from '../is-credential.js';
 
 export interface StdioServer {
   command: string;
@@ -14,6 +14,10 @@ export interface StdioServer {
 export interface HttpServer {
   url: string;
   headers?: Record<string, string>;
+  /** Holds the OAuth client and its tokens, in the MCP SDK's own interface. */
+  authProvider?: OAuthClientProvider;
+  /** Has a person sign in on `page`, and gives the URL to which their browser was sent back. */
+  signIn?: (page: URL) => Promise<URL | string>;
 }
 
 /** Tools are named here as the server names them, without the prefix. */
@@ -47,18 +51,32 @@ const stdioConfig = z.strictObject({
   cwd: z.string().optional(),
 });
 
-const httpConfig = z.strictObject({
-  ...shared,
-  url: z
-    .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
-    .refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), 'put credentials in "headers", not before the host'),
-  headers: z
-    .record(
-      z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
-      z.string().refine((value) => /^[\t -~\x80-\xff]*$/.test(value.trim()), 'has a character that no header can hold'),
-    )
-    .optional(),
-});
+const httpConfig = z
+  .strictObject({
+    ...shared,
+    url: z
+      .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+      .refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), 'put credentials in "headers", not before the host'),
+    headers: z
+      .record(
+        z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+        z
+          .string()
+          .refine((value) => /^[\t -~\x80-\xff]*$/.test(value.trim()), 'has a character that no header can hold'),
+      )
+      .optional(),
+    authProvider: z.custom(isOAuthProvider, 'must be an OAuthClientProvider of the MCP SDK').optional(),
+    signIn: callback.optional(),
+  })
+  .refine(({ signIn, authProvider }) => !signIn || authProvider, {
+    path: ['signIn'],
+    error: 'needs an "authProvider"',
+  });
+
+function isOAuthProvider(value: unknown): boolean {
+  const provider = value as Partial<OAuthClientProvider> | null;
+  return typeof provider?.tokens === 'function' && typeof provider.clientInformation === 'function';
+}
 
 /** Its messages name fields and never quote values, which may be secret. */
 export function checkMcpConfig(config: McpConfig): void {
@@ -70,48 +88,4 @@ export function checkMcpConfig(config: McpConfig): void {
 
 export function labelOf({ name }: { name: string }): string {
   return `MCP server ${JSON.stringify(name)}`;
-}
-
-export interface Redactor {
-  /** Hides what is plainly a credential. Hiding more would falsify results. */
-  result(text: string): string;
-  /** Hides every setting that could be one. */
-  error(text: string): string;
-}
-
-/** Servers echo their settings, in errors above all, and both errors and results are written to history. */
-export function redactor(config: McpConfig): Redactor {
-  const settings = settingsOf(config);
-  const credentials = settings.filter(([name, value]) => isCredential(name, value));
-  return { result: hide(credentials, 12), error: hide(settings, 6) };
-}
-
-function settingsOf(config: McpConfig): [name: string, value: string][] {
-  if ('url' in config) {
-    const { pathname, search, searchParams } = new URL(config.url);
-    const parts = [...pathname.split('/'), search.slice(1)];
-    return [
-      ...Object.entries(config.headers ?? {}),
-      ...searchParams,
-      ...parts.map((part): [string, string] => ['', part]),
-    ];
-  }
-  const args = (config.args ?? []).map((arg, index, all): [string, string] => {
-    const [, flag, value = arg] = /^(-[\w-]+|\w+)=(.*)$/s.exec(arg) ?? [];
-    return [flag ?? all[index - 1]?.match(/^-[\w-]+$/)?.[0] ?? '', value];
-  });
-  return [
-    ...Object.entries(config.env ?? {}).map(([name, value = '']): [string, string] => [name, value]),
-    // Flags, paths and packages are what makes a failure to start understandable.
-    ...args.filter(([flag, value]) => isCredential(flag, value) || !/^[-/.@]/.test(value)),
-  ];
-}
-
-function hide(settings: [string, string][], minLength: number): (text: string) => string {
-  const secrets = settings
-    .flatMap(([, value]) => [value.trim(), value.trim().replace(/^.*\b(Bearer|Basic|Token) +/i, '')])
-    .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
-    .filter((value) => value.length >= minLength)
-    .sort((a, b) => b.length - a.length);
-  return (text) => secrets.reduce((hidden, secret) => hidden.replaceAll(secret, '[hidden]'), text);
 }

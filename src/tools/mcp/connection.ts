@@ -1,42 +1,59 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import type { FetchLike } from '@modelcontextprotocol/sdk/shared/transport.js';
 import {
+  Client,
   type Progress,
+  ProtocolError,
+  ProtocolErrorCode,
+  type RequestOptions,
   type Result,
-  ResultSchema,
-  ToolListChangedNotificationSchema,
-} from '@modelcontextprotocol/sdk/types.js';
-import { Agent, fetch, type RequestInit } from 'undici';
-import { messageOf } from '../../protocol/errors.js';
+  SdkError,
+  SdkHttpError,
+  specTypeSchemas,
+  type Tool,
+  type VersionNegotiationOptions,
+} from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../protocol/json.js';
 import { LONGEST_TIMER_MS } from '../../protocol/limits.js';
 import type { ToolContext } from '../../protocol/tool.js';
 import type { HttpServer, StdioServer } from './config.js';
+import { BROKE_OFF, callIsOver, HttpTransport } from './http-transport.js';
+import type { OAuthSession } from './oauth.js';
 import { ProcessTransport } from './process-transport.js';
 
 const MAX_PAGES = 1000;
-const GOODBYE_MS = 1000;
+const PROBE_MS = 10_000;
 // Timeouts reach a call through its signal.
 const NO_TIMEOUT = LONGEST_TIMER_MS;
+const HEADER_MISMATCH = -32020;
+const OUT_OF_DATE: number[] = [HEADER_MISMATCH, ProtocolErrorCode.UnsupportedProtocolVersion];
+
+interface Listeners {
+  listChanged(): void;
+  /** It would no longer hear of changes to the list. */
+  deaf(): void;
+  closed(): void;
+}
 
 /** One session with a server: one subprocess, or one HTTP session. */
 export class McpConnection {
-  readonly #client = new Client({ name: 'midcourse', version: require('../../../package.json').version });
-  readonly #transport: ProcessTransport | StreamableHTTPClientTransport;
+  readonly #server: StdioServer | HttpServer;
+  readonly #oauth: OAuthSession | undefined;
+  readonly #on: Listeners;
+  readonly #client = new Client(
+    { name: 'midcourse', version: require('../../../package.json').version },
+    // Its debug lines would go to standard output.
+    { listMaxPages: MAX_PAGES, logger: { warn: (...words) => console.warn(...words) } },
+  );
   readonly #calls = new Set<Promise<unknown>>();
+  #transport: ProcessTransport | HttpTransport | undefined;
+  /** From revision 2026-07-28, a tool's schema says which arguments are also sent as headers. */
+  #definitions: Tool[] | undefined;
+  #closed = false;
 
-  constructor(server: StdioServer | HttpServer, on: { listChanged(): void; closed(): void }) {
-    this.#client.onclose = on.closed;
-    this.#client.setNotificationHandler(ToolListChangedNotificationSchema, on.listChanged);
-    this.#transport =
-      'url' in server
-        ? new StreamableHTTPClientTransport(new URL(server.url), {
-            requestInit: { headers: server.headers },
-            fetch: watchedFetch,
-          })
-        : new ProcessTransport(server);
+  constructor(server: StdioServer | HttpServer, oauth: OAuthSession | undefined, on: Listeners) {
+    this.#server = server;
+    this.#oauth = oauth;
+    this.#on = on;
+    this.#client.setNotificationHandler('notifications/tools/list_changed', on.listChanged);
   }
 
   get log(): string {
@@ -44,16 +61,67 @@ export class McpConnection {
   }
 
   async open(): Promise<void> {
-    await this.#client.connect(this.#transport);
+    await this.#greet();
+    this.#client.onclose = this.#on.closed;
+    if (this.#client.getProtocolEra() === 'modern' && this.#client.getServerCapabilities()?.tools?.listChanged) {
+      await this.#client.listen({ toolsListChanged: true }, { timeout: PROBE_MS }).then(
+        ({ closed }) => void closed.then(this.#on.deaf),
+        // Its tools work all the same.
+        () => undefined,
+      );
+    }
   }
 
-  /** Unchecked, since the SDK's `listTools` refuses the whole list over one odd entry. */
-  async listTools(): Promise<unknown[]> {
+  /**
+   * Revision 2026-07-28 has a new greeting. The SDK falls back to the old one only after a tidy refusal, but older
+   * servers also answer 500, fall silent or exit. So a subprocess gets the new one only once it has refused the old.
+   */
+  async #greet(): Promise<void> {
+    if ('url' in this.#server) {
+      try {
+        return await this.#connect({ mode: 'auto', probe: { timeoutMs: PROBE_MS } });
+      } catch (error) {
+        const refusesToken = this.#oauth && error instanceof SdkHttpError && error.status === 401;
+        if (refusesToken || !(error instanceof SdkError)) throw error;
+      }
+    }
+    await this.#connect({ mode: 'legacy' }).catch((error: unknown) => {
+      if (!(error instanceof ProtocolError || (error instanceof SdkHttpError && error.status === 400))) throw error;
+      return this.#connect({ mode: 'auto' });
+    });
+  }
+
+  #connect(negotiation: VersionNegotiationOptions): Promise<void> {
+    return this.#authorized(async () => {
+      await this.#transport?.close();
+      if (this.#closed) throw new Error('it has been closed');
+      const server = this.#server;
+      this.#transport = 'url' in server ? new HttpTransport(server, this.#oauth) : new ProcessTransport(server);
+      this.#client.setVersionNegotiation(negotiation);
+      await this.#client.connect(this.#transport);
+    });
+  }
+
+  #authorized<T>(request: () => Promise<T>): Promise<T> {
+    return this.#oauth?.authorized(request) ?? request();
+  }
+
+  listTools(): Promise<unknown[]> {
+    return this.#authorized(async () => {
+      if (this.#client.getProtocolEra() !== 'modern') return this.#listUnchecked();
+      this.#definitions = (await this.#client.listTools(undefined, { cacheMode: 'bypass' })).tools;
+      return this.#definitions;
+    });
+  }
+
+  /** The SDK's `listTools` refuses the whole list over one odd entry, and older servers have many. */
+  async #listUnchecked(): Promise<unknown[]> {
     const pages: unknown[] = [];
     let cursor: unknown;
     do {
       if (pages.length === MAX_PAGES) throw new Error(`its list of tools has over ${MAX_PAGES} pages`);
-      const page = await this.#client.request({ method: 'tools/list', params: cursor ? { cursor } : {} }, ResultSchema);
+      const request = { method: 'tools/list', params: cursor ? { cursor } : {} };
+      const page = await this.#client.request(request, specTypeSchemas.Result);
       pages.push(page.tools);
       cursor = page.nextCursor;
     } while (cursor);
@@ -61,44 +129,42 @@ export class McpConnection {
   }
 
   async call(name: string, input: JsonObject, context: ToolContext): Promise<Result> {
-    context.signal.throwIfAborted();
-    // Not the context's own signal: the SDK would send a cancellation if that fired after the answer.
-    const cancel = new AbortController();
-    const done = new AbortController();
-    context.signal.addEventListener('abort', () => cancel.abort('The call was cancelled'), { signal: done.signal });
-    const watch: CallWatch = {
-      signal: done.signal,
-      resumable: false,
-      lost: () => done.signal.aborted || cancel.abort('The answer broke off'),
+    const over = new AbortController();
+    const options = {
+      signal: context.signal,
+      timeout: NO_TIMEOUT,
+      onprogress: (progress: Progress) => context.progress(progressLine(progress)),
     };
-    const answer = currentCall.run(watch, () =>
-      this.#client.request({ method: 'tools/call', params: { name, arguments: input } }, ResultSchema, {
-        signal: cancel.signal,
-        timeout: NO_TIMEOUT,
-        onprogress: (progress) => context.progress(progressLine(progress)),
-        onresumptiontoken: () => {
-          watch.resumable = true;
-        },
-      }),
-    );
+    const answer = callIsOver.run(over.signal, () => this.#authorized(() => this.#send(name, input, options)));
     this.#calls.add(answer);
     try {
       return await answer;
     } catch (error) {
-      throw cancel.signal.aborted ? new Error(cancel.signal.reason) : error;
+      throw error instanceof ProtocolError && error.data === BROKE_OFF ? new Error(error.message) : error;
     } finally {
-      done.abort();
+      over.abort();
       this.#calls.delete(answer);
     }
   }
 
-  /** Whether the server turned a request away because it does not know the session, and so ran nothing. */
+  #send(name: string, input: JsonObject, options: RequestOptions): Promise<Result> {
+    const params = { name, arguments: input };
+    const inputSchema = this.#definitions?.find((tool) => tool.name === name)?.inputSchema;
+    // With no output schema: the call has had its effect, so the model gets the result whatever its shape.
+    return inputSchema
+      ? this.#client.callTool(params, { ...options, toolDefinition: { name, inputSchema } })
+      : this.#client.request({ method: 'tools/call', params }, specTypeSchemas.Result, options);
+  }
+
+  /** Whether the server ran nothing, because the session, the revision or the schema is no longer its own. */
   isExpiry(error: unknown): boolean {
-    if (!(error instanceof StreamableHTTPError && 'sessionId' in this.#transport && this.#transport.sessionId)) {
-      return false;
-    }
+    if (!(this.#transport instanceof HttpTransport)) return false;
+    if (error instanceof ProtocolError) return this.#definitions !== undefined && OUT_OF_DATE.includes(error.code);
+    if (!(error instanceof SdkHttpError)) return false;
+    if (error.status === 400 && /unsupported protocol version/i.test(error.message)) return true;
     // The protocol says 404, but servers modelled on the SDK's examples say 400.
-    return error.code === 404 || (error.code === 400 && /session|not initialized/i.test(messageOf(error)));
+    const isUnknown = error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
+    return isUnknown && Boolean(this.#transport.sessionId);
   }
 
   /** Lets the calls under way get their own answers first. */
@@ -108,54 +174,12 @@ export class McpConnection {
   }
 
   async close(): Promise<void> {
-    if (this.#transport instanceof StreamableHTTPClientTransport) {
-      const impatience = setTimeout(() => this.#transport.close(), GOODBYE_MS);
-      await this.#transport.terminateSession().catch(() => undefined);
-      clearTimeout(impatience);
-    }
-    await this.#transport.close();
+    this.#closed = true;
+    if (this.#transport instanceof HttpTransport) await this.#transport.endSession();
+    await this.#transport?.close();
   }
 }
 
 function progressLine({ message, progress, total }: Progress): string {
   return `${message ?? (total === undefined ? progress : `${progress}/${total}`)}\n`;
 }
-
-interface CallWatch {
-  /** Fires when nobody waits for the answer any longer. */
-  signal: AbortSignal;
-  /** The SDK will ask for the rest of a stream that breaks off. */
-  resumable: boolean;
-  lost(): void;
-}
-
-/** The call on whose behalf the SDK is fetching. */
-const currentCall = new AsyncLocalStorage<CallWatch>();
-
-// The SDK may still be parsing the answer when its stream ends.
-const PARSE_MS = 500;
-
-// Node's own fetch gives up on an answer after five silent minutes.
-const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-
-/** Tells a call that its answer can no longer come. The SDK alone would let it wait until its timeout. */
-const watchedFetch: FetchLike = async (url, init = {}) => {
-  const call = currentCall.getStore();
-  const send = (signal?: AbortSignal | null): Promise<Response> =>
-    fetch(url, { ...(init as RequestInit), signal, dispatcher }) as Promise<unknown> as Promise<Response>;
-  const resuming = init.method === 'GET';
-  if (!call || !(resuming || String(init.body).includes('"method":"tools/call"'))) return send(init.signal);
-
-  const response = await send(call.signal).catch((error: unknown) => {
-    if (resuming) call.lost();
-    throw error;
-  });
-  if (resuming && response.status >= 400) call.lost();
-  if (!response.ok || !response.headers.get('content-type')?.includes('text/event-stream')) return response;
-  const { readable, writable } = new TransformStream();
-  const ended = (): void => {
-    setTimeout(() => call.resumable || call.lost(), PARSE_MS).unref();
-  };
-  response.body?.pipeTo(writable).then(ended, ended);
-  return new Response(readable, response);
-};

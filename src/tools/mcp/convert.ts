@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { ContentBlockSchema, type Result } from '@modelcontextprotocol/sdk/types.js';
+import { isSpecType, type Result } from '@modelcontextprotocol/client';
 import { isObject, type JsonObject } from '../../protocol/json.js';
 import type { Image } from '../../protocol/model.js';
 import {
@@ -87,7 +87,7 @@ export function toOutput(result: Result, redact: (text: string) => string): stri
 
 /** Adds a block's file to `images`. An error has no such list, since it is only text. */
 function describe(given: unknown, images: Image[] | undefined): string {
-  const block = ContentBlockSchema.safeParse(given).data;
+  const block = isSpecType.ContentBlock(given) ? given : undefined;
   const binary = (data: string, label: string): string => {
     const bytes = Buffer.from(data, 'base64');
     const mediaType = fileType(bytes);

@@ -1,11 +1,12 @@
-import { StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { McpError, type Result } from '@modelcontextprotocol/sdk/types.js';
-import { messageOf } from '../../protocol/errors.js';
+import { ProtocolError, type Result, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../protocol/json.js';
 import type { Tool, ToolContext, ToolSource } from '../../protocol/tool.js';
-import { labelOf, type McpConfig, type Redactor, redactor } from './config.js';
+import { labelOf, type McpConfig } from './config.js';
 import { McpConnection } from './connection.js';
 import { toOutput, toTools } from './convert.js';
+import { NotAuthorized, OAuthSession } from './oauth.js';
+import { reasonOf, rootCause } from './reason.js';
+import { Redactor } from './redactor.js';
 
 const DETAIL_LENGTH = 1000;
 
@@ -13,6 +14,7 @@ const DETAIL_LENGTH = 1000;
 export class McpSource implements ToolSource {
   readonly #config: McpConfig;
   readonly #redact: Redactor;
+  readonly #oauth: OAuthSession | undefined;
   readonly #connections = new Set<McpConnection>();
   #current: { connection: McpConnection; ready: Promise<McpConnection> } | undefined;
   #tools: Tool[] | undefined;
@@ -22,7 +24,9 @@ export class McpSource implements ToolSource {
 
   constructor(config: McpConfig) {
     this.#config = config;
-    this.#redact = redactor(config);
+    this.#redact = new Redactor(config);
+    if ('url' in config && config.authProvider)
+      this.#oauth = new OAuthSession(config, config.authProvider, this.#redact);
   }
 
   async tools(): Promise<Tool[]> {
@@ -38,15 +42,17 @@ export class McpSource implements ToolSource {
   #connect(): Promise<McpConnection> {
     if (this.#closed) throw new Error(`${labelOf(this.#config)} has been closed.`);
     if (this.#current) return this.#current.ready;
-    const connection: McpConnection = new McpConnection(this.#config, {
+    const connection: McpConnection = new McpConnection(this.#config, this.#oauth, {
       // If this fails, the last list stands.
       listChanged: () => void this.#list(connection).catch(() => undefined),
+      // Later than the calls that wait for it to be ready, or a server that always hangs up could serve none.
+      deaf: () => void Promise.allSettled([ready]).then(() => setImmediate(() => this.#retire(connection))),
       closed: () => {
         this.#connections.delete(connection);
         this.#forget(connection);
       },
     });
-    const ready = connection
+    const ready: Promise<McpConnection> = connection
       .open()
       .then(() => this.#list(connection))
       .then(
@@ -55,7 +61,9 @@ export class McpSource implements ToolSource {
           await connection.close();
           this.#connections.delete(connection);
           this.#forget(connection);
-          throw this.#failure('is not available', error, connection.log);
+          const wantsCredentials = error instanceof SdkHttpError && error.status === 401 && !this.#oauth;
+          const what = wantsCredentials ? 'needs valid credentials, in "headers" or from an "authProvider"' : undefined;
+          throw this.#failure(what ?? 'is not available', error, connection.log);
         },
       );
     this.#connections.add(connection);
@@ -65,6 +73,13 @@ export class McpSource implements ToolSource {
 
   #forget(connection: McpConnection): void {
     if (this.#current?.connection === connection) this.#current = undefined;
+  }
+
+  /** The next call connects anew, and reads the list again. */
+  #retire(connection: McpConnection): void {
+    if (this.#current?.connection !== connection) return;
+    this.#forget(connection);
+    void connection.closeWhenIdle();
   }
 
   async #list(connection: McpConnection): Promise<void> {
@@ -82,39 +97,36 @@ export class McpSource implements ToolSource {
     signal.throwIfAborted();
     const connection = await unlessAborted(this.#connect(), signal);
     try {
-      return await connection.call(tool, input, {
+      const answer = connection.call(tool, input, {
         ...context,
         progress: (text) => progress(this.#redact.result(text)),
       });
+      // It may be waiting for a sign-in.
+      return await unlessAborted(answer, signal);
     } catch (error) {
       signal.throwIfAborted();
       if (connection.isExpiry(error) && !isRepeat) {
-        this.#forget(connection);
-        void connection.closeWhenIdle();
+        this.#retire(connection);
         return this.#call(tool, input, context, true);
       }
-      const answered = error instanceof McpError && this.#connections.has(connection);
-      const turnedAway = error instanceof StreamableHTTPError && /^4/.test(String(error.code));
-      if (answered || turnedAway) throw this.#failure('answered with an error', error);
-      if (causeOf(error)?.code === 'ECONNREFUSED') throw this.#failure('is not available', error);
+      const turnedAway = error instanceof SdkHttpError && /^4/.test(String(error.status));
+      if (error instanceof ProtocolError || turnedAway) throw this.#failure('answered with an error', error);
+      if (error instanceof SdkError && error.code === SdkErrorCode.CapabilityNotSupported)
+        throw this.#failure('asked for input that midcourse cannot give', error);
+      if (error instanceof NotAuthorized || rootCause(error)?.code === 'ECONNREFUSED')
+        throw this.#failure('is not available', error);
       throw this.#failure('gave no answer, so the call may or may not have taken effect', error, connection.log);
     }
   }
 
   /** Has no `cause`, which would carry the unredacted text into history. */
   #failure(what: string, error: unknown, log = ''): Error {
-    const cause = causeOf(error);
-    const status = error instanceof StreamableHTTPError ? `HTTP ${error.code}. ` : '';
-    const reason = this.#redact.error(status + (cause?.message || cause?.code || messageOf(error)));
+    const status = error instanceof SdkHttpError ? `HTTP ${error.status}. ` : '';
+    const reason = this.#redact.error(status + reasonOf(error));
     const lastWords = this.#redact.error(log).trim().slice(-DETAIL_LENGTH);
     const message = `${labelOf(this.#config)} ${what}: ${reason.slice(0, DETAIL_LENGTH)}`;
     return new Error(lastWords && lastWords !== reason ? `${message}\nIts log ends:\n${lastWords}` : message);
   }
-}
-
-/** Fetch says only "fetch failed", and keeps the reason here. */
-function causeOf(error: unknown): NodeJS.ErrnoException | undefined {
-  return (error as Error | undefined)?.cause as NodeJS.ErrnoException | undefined;
 }
 
 function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {

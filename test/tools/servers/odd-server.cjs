@@ -39,5 +39,7 @@ server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sen
   }
   return { content: [{ type: 'text', text: params.name === 'pid' ? String(process.pid) : params.name }] };
 });
+// As some older servers do, on a request that they do not know.
+server.fallbackRequestHandler = () => process.exit(1);
 console.log('A banner, which is no message');
 server.connect(new StdioServerTransport());
