@@ -11,7 +11,7 @@ import {
 import { type ActivityInput, NOT_ON_THIS_WORKER } from '../protocol/activities.js';
 import { MidcourseError, messageOf } from '../protocol/errors.js';
 import type { JsonObject } from '../protocol/json.js';
-import type { Tool, ToolSource } from '../protocol/tool.js';
+import { isSourceMissing, type SourceMissing, type Tool, type ToolSource } from '../protocol/tool.js';
 import { ActivityError } from './attempts.js';
 import { agentForRerun } from './rerun-agent.js';
 
@@ -157,14 +157,25 @@ function checked(agent: Agent): Agent {
   }
 }
 
-export async function toolsOf({ tools = [] }: ResolvedAgent): Promise<Tool[]> {
-  return (await Promise.all(tools.map((tool) => (isToolSource(tool) ? tool.tools() : tool)))).flat();
+export async function toolsOf({ tools = [] }: ResolvedAgent): Promise<{ tools: Tool[]; missing: SourceMissing[] }> {
+  const lists = await Promise.all(
+    tools.map(async (tool) => {
+      try {
+        return { tools: isToolSource(tool) ? await tool.tools() : [tool], missing: [] };
+      } catch (error) {
+        if (!isSourceMissing(error)) throw error;
+        return { tools: [], missing: [error] };
+      }
+    }),
+  );
+  return { tools: lists.flatMap((list) => list.tools), missing: lists.flatMap((list) => list.missing) };
 }
 
-/** A source that is down hides only its own tools. */
+/** A source that is down hides only its own tools, and one that hangs holds up no other's. */
 export async function findTool({ tools = [] }: ResolvedAgent, name: string): Promise<Tool | undefined> {
   const own = tools.find((tool): tool is Tool => !isToolSource(tool) && tool.name === name);
   if (own) return own;
-  const lists = await Promise.allSettled(tools.filter(isToolSource).map(async (source) => source.tools()));
-  return lists.flatMap((list) => (list.status === 'fulfilled' ? list.value : [])).find((tool) => tool.name === name);
+  const findIn = async (source: ToolSource): Promise<Tool> =>
+    (await source.tools()).find((tool) => tool.name === name) ?? Promise.reject();
+  return Promise.any(tools.filter(isToolSource).map(findIn)).catch(() => undefined);
 }

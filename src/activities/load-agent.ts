@@ -91,7 +91,8 @@ async function describe(
   hasStore: boolean,
 ): Promise<Omit<Definition, 'hash' | 'searchable'>> {
   const { maxSteps = DEFAULTS.maxSteps, maxTokens, maxCostUsd, maxDurationMs } = agent.limits ?? {};
-  const tools = await toolsOf(agent);
+  const { tools, missing } = await toolsOf(agent);
+  for (const { message } of missing) Context.current().log.warn(`The turn goes on without some tools. ${message}`);
   assertDistinctNames('tools', tools);
   if (hasStore && tools.length > 0 && !tools.some(({ name }) => name === READ_RESULT))
     tools.push(readResultTool(async () => undefined));
@@ -102,7 +103,10 @@ async function describe(
     `Your final answer must be one JSON value, and nothing else, that matches this JSON Schema:\n${JSON.stringify(jsonSchemaOf(agent.output))}`;
   return {
     name: agent.name,
-    instructions: [instructions, answerFormat].filter(Boolean).join('\n\n').toWellFormed(),
+    instructions: [instructions, ...missing.map(({ notice }) => notice), answerFormat]
+      .filter(Boolean)
+      .join('\n\n')
+      .toWellFormed(),
     tools: tools.map(describeTool),
     contextWindow: Math.min(...modelsOf(agent).map((model) => model.contextWindow)),
     concurrency:

@@ -82,6 +82,21 @@ export interface ToolSource {
   close?(): Promise<void>;
 }
 
+/** What a source of ours throws if a turn can go on without it. The model is told the `notice` in place of its tools. */
+export interface SourceMissing extends Error {
+  notice: string;
+}
+
+const SOURCE_MISSING = Symbol.for('midcourse.sourceMissing');
+
+export function sourceMissing(reason: string, notice: string): SourceMissing {
+  return Object.assign(new Error(reason), { notice, [SOURCE_MISSING]: true });
+}
+
+export function isSourceMissing(error: unknown): error is SourceMissing {
+  return typeof error === 'object' && error !== null && SOURCE_MISSING in error;
+}
+
 /** Marks a tool of ours that can run a command or write a file. */
 export const CHANGES_MACHINE = Symbol.for('midcourse.changesMachine');
 

@@ -50,7 +50,7 @@ afterAll(() => Promise.all([client.close(), cleanUpCli()]));
 const MODEL = 'baseURL apiKey contextWindow price price.input body headers stallTimeoutMs operatorRole';
 const TOOL =
   'description execute idempotent inline trusted timeoutMs background needsApproval approvalTimeoutMs taskQueue';
-const MCP = 'filter needsApproval approvalTimeoutMs timeoutMs taskQueue';
+const MCP = 'optional filter needsApproval approvalTimeoutMs timeoutMs taskQueue';
 const CONVERTER = 'dataConverter dataConverter.payloadCodecs';
 const PLUGIN = 'agents store redisUrl heartbeatMs';
 const MESSAGE = 'id from images';

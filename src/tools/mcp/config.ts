@@ -22,6 +22,8 @@ export interface HttpServer {
 
 /** Tools are named here as the server names them, without the prefix. */
 export interface McpOptions {
+  /** If its tools cannot be listed, a turn goes on without them, and the model is told. */
+  optional?: boolean;
   /** Offers only the tools that it accepts. */
   filter?: (tool: string) => boolean;
   needsApproval?: boolean | ((tool: string, input: JsonObject, context: JsonObject) => boolean | Promise<boolean>);
@@ -35,6 +37,7 @@ export type McpConfig = { name: string } & (StdioServer | HttpServer) & McpOptio
 const callback = z.custom((value) => typeof value === 'function', 'must be a function');
 const shared = {
   name: z.string().min(1),
+  optional: z.boolean().optional(),
   filter: callback.optional(),
   needsApproval: z.union([z.boolean(), callback], 'must be a boolean or a function').optional(),
   approvalTimeoutMs: z.number().positive().optional(),

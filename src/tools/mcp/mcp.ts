@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 import { TOOL_RULES } from '../../agents/define-tool.js';
 import { MidcourseError, messageOf } from '../../protocol/errors.js';
+import { FLAG } from '../../protocol/fields.js';
 import { isObject } from '../../protocol/json.js';
 import { checkSettings, FUNCTION } from '../../protocol/options.js';
 import type { ToolSource } from '../../protocol/tool.js';
@@ -30,7 +31,14 @@ export function mcp(config: McpConfig): Required<ToolSource> {
 /** The servers of a `.mcp.json` file, each with the same `options`. Only pass a file that you trust: it names programs. */
 export function mcpFromFile(path: string, options: McpOptions = {}): Required<ToolSource>[] {
   const { needsApproval, approvalTimeoutMs, timeoutMs, taskQueue } = TOOL_RULES;
-  checkSettings('mcpFromFile', options, { filter: FUNCTION, needsApproval, approvalTimeoutMs, timeoutMs, taskQueue });
+  checkSettings('mcpFromFile', options, {
+    optional: FLAG,
+    filter: FUNCTION,
+    needsApproval,
+    approvalTimeoutMs,
+    timeoutMs,
+    taskQueue,
+  });
   try {
     markAsConfig(path);
     return Object.entries(readServers(path))
@@ -72,17 +80,18 @@ function configOf(name: string, entry: unknown, folder: string): McpConfig {
   if (!isObject(entry)) return refuse('expected an object.');
   const type = entry.type ?? (entry.url && !entry.command ? 'http' : 'stdio');
   const isHttp = type === 'http' || type === 'streamable-http';
-  const known = ['type', 'disabled', ...(isHttp ? ['url', 'headers'] : ['command', 'args', 'env', 'cwd'])];
+  const known = ['type', 'disabled', 'optional', ...(isHttp ? ['url', 'headers'] : ['command', 'args', 'env', 'cwd'])];
   const unused = Object.keys(entry).filter((field) => !known.includes(field));
   if (unused.length > 0)
     process.emitWarning(`${labelOf({ name })}: midcourse does not use ${JSON.stringify(unused)}.`, 'MidcourseWarning');
+  const shared = { name, ...('optional' in entry && { optional: entry.optional }) };
   if (isHttp) {
-    return { name, url: expand(entry.url), headers: expand(entry.headers) } as McpConfig;
+    return { ...shared, url: expand(entry.url), headers: expand(entry.headers) } as McpConfig;
   }
   if (type !== 'stdio') refuse(`the type ${JSON.stringify(type)} is not supported; use "stdio" or "http".`);
   const cwd = expand(entry.cwd) ?? '.';
   return {
-    name,
+    ...shared,
     command: expand(entry.command),
     args: expand(entry.args),
     env: expand(entry.env),

@@ -1,6 +1,7 @@
 import { ProtocolError, type Result, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import { messageOf } from '../../protocol/errors.js';
 import type { JsonObject } from '../../protocol/json.js';
-import type { Tool, ToolContext, ToolSource } from '../../protocol/tool.js';
+import { sourceMissing, type Tool, type ToolContext, type ToolSource } from '../../protocol/tool.js';
 import { labelOf, type McpConfig } from './config.js';
 import { McpConnection } from './connection.js';
 import { toOutput, toTools } from './convert.js';
@@ -9,6 +10,8 @@ import { reasonOf, rootCause } from './reason.js';
 import { Redactor } from './redactor.js';
 
 const DETAIL_LENGTH = 1000;
+/** An optional server that has failed is waited for this long, and then not asked for a while. */
+const RETRY = { waitMs: 2000, afterMs: 5000 };
 
 /** Remembers a server's tools, and connects again when a call needs it. */
 export class McpSource implements ToolSource {
@@ -18,6 +21,7 @@ export class McpSource implements ToolSource {
   readonly #connections = new Set<McpConnection>();
   #current: { connection: McpConnection; ready: Promise<McpConnection> } | undefined;
   #tools: Tool[] | undefined;
+  #missing: { error: Error; at: number } | undefined;
   #listsAsked = 0;
   #listKept = 0;
   #closed = false;
@@ -30,8 +34,24 @@ export class McpSource implements ToolSource {
   }
 
   async tools(): Promise<Tool[]> {
-    if (!this.#tools) await this.#connect();
+    if (!this.#tools) await (this.#config.optional ? this.#connectOptional() : this.#connect());
     return this.#tools ?? [];
+  }
+
+  /** Steps ask for the tools all the time, and must not each wait for a server that hangs. The attempt itself goes on. */
+  async #connectOptional(): Promise<void> {
+    const last = this.#missing;
+    if (last && Date.now() < last.at + RETRY.afterMs) throw last.error;
+    const patience = last && AbortSignal.timeout(RETRY.waitMs);
+    try {
+      await (patience ? unlessAborted(this.#connect(), patience) : this.#connect());
+    } catch (cause) {
+      // The cause stays out of the notice: it is the server's own text, and would change the prompt each time.
+      const notice = `The ${labelOf(this.#config)} is not available in this turn, so you have none of its tools. If the task needs them, say so rather than guess.`;
+      const error = last && patience?.aborted ? last.error : sourceMissing(messageOf(cause), notice);
+      this.#missing = { error, at: Date.now() };
+      throw error;
+    }
   }
 
   async close(): Promise<void> {
