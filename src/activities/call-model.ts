@@ -1,14 +1,13 @@
 import { Context } from '@temporalio/activity';
 import { modelsOf } from '../agents/define-agent.js';
 import { gainsNothing } from '../core/compaction.js';
-import { prefixOf, render, withFiles } from '../core/render.js';
+import { prefixOf, render, unsignedPrefixOf, withFiles } from '../core/render.js';
 import {
   archivedLength,
   entryOf,
   filesOf,
   lastReply,
   lastReplyIndex,
-  nameOf,
   sizeOfAll,
   unreadFrom,
 } from '../core/transcript.js';
@@ -21,10 +20,11 @@ import type { LiveEvent, ModelFinished, Route } from '../protocol/events.js';
 import { isStored } from '../protocol/files.js';
 import type { SentRequest } from '../protocol/middleware.js';
 import type { Model, ModelRequest } from '../protocol/model.js';
-import { ModelError, type ModelErrorKind, modelErrorKindOf } from '../protocol/model-error.js';
+import { ModelError } from '../protocol/model-error.js';
 import type { Usage } from '../protocol/result.js';
 import type { Archive, Entry, ReplyEntry } from '../protocol/transcript.js';
 import { extendArchive } from '../store/archive.js';
+import { repairedRoute, suitedRoute } from './adapt-route.js';
 import { type Asking, askModels } from './ask-models.js';
 import { ActivityError, type Attempt, unlessAborted } from './attempts.js';
 import { estimateInput } from './meter.js';
@@ -83,23 +83,20 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
 
   // A refusal that a different request can cure is no fault to wait out, so that request follows at once.
   const ask = async (model: Model, first: Route): Promise<ModelFinished> => {
-    let [route, empties] = [first, 0];
-    const tried = new Set<ModelErrorKind | undefined>();
+    const conversation = { definition, entries: transcript.entries, compactions };
+    let [route, empties] = [await suitedRoute(first, { agent, model, signal }, conversation), 0];
     for (;;) {
       let asked: Awaited<ReturnType<typeof request>>;
       try {
         asked = await request(model, route);
       } catch (error) {
-        const kind = modelErrorKindOf(error);
-        // Each repair of files leaves out more, so those come to an end by themselves.
-        const repaired = tried.has(kind) && kind !== 'bad-image' ? undefined : repair(route, kind, transcript.entries);
+        const repaired = repairedRoute(route, first, error, conversation);
         if (!repaired) throw error;
-        tried.add(kind);
         route = repaired;
         continue;
       }
       const { reply, usage } = asked;
-      const prefix = prefixOf(definition, route, compactions);
+      const prefix = (reply.unsigned ? unsignedPrefixOf : prefixOf)(definition, route, compactions);
       const read = await readReply(reply, { agent, definition, prefix, place });
       if (reply.stop !== 'end' || reply.calls.length > 0 || reply.text.trim() || read.strayCall || input.mayWait) {
         const wasted = usageBeyond(attempt.meter.total ?? usage, usage);
@@ -214,18 +211,4 @@ export async function spentOn({ stops, catalog }: Services, input: SpentInput): 
   if (told) return totalTokens(told) > 0 ? told : undefined;
   const models = await catalog.resolve({ ...input, threadId }, ['model', 'fallbacks']).then(modelsOf, () => []);
   return priced({ inputTokens: tokens }, (models.find(({ id }) => id === route?.model) ?? models[0])?.price);
-}
-
-function repair(route: Route, kind: ModelErrorKind | undefined, entries: Entry[]): Route | undefined {
-  if (kind === 'message-order' && route.delivery === 'user-turn') return { ...route, delivery: 'tool-marker' };
-  if (kind === 'operator-role') return { ...route, operatorAsUser: true, generation: route.generation + 1 };
-  if (kind === 'stale-reasoning') return { ...route, generation: route.generation + 1 };
-  if (kind !== 'bad-image') return undefined;
-  const shown = (part: Entry[]): string[] =>
-    part.filter((entry) => filesOf(entry).length > 0 && !route.hiddenImages?.includes(nameOf(entry))).map(nameOf);
-  // Files that the model has taken before are the last to be suspected.
-  const unread = shown(entries.slice(lastReplyIndex(entries) + 1));
-  const suspects = unread.length > 0 ? unread : shown(entries);
-  if (suspects.length === 0) return undefined;
-  return { ...route, hiddenImages: [...(route.hiddenImages ?? []), ...suspects], generation: route.generation + 1 };
 }

@@ -4,6 +4,7 @@ import { assertDistinctNames } from '../agents/checks.js';
 import { type BuiltinTool, deliveryOf, modelsOf, type ResolvedAgent } from '../agents/define-agent.js';
 import { jsonSchemaOf } from '../agents/define-tool.js';
 import { codecGrowthOf } from '../connection/codecs.js';
+import { portableSchema } from '../core/tool-schemas.js';
 import { BYTES_PER_TOKEN } from '../core/transcript.js';
 import type { LoadAgentInput, LoadAgentResult } from '../protocol/activities.js';
 import type { Definition, ToolDefinition } from '../protocol/definition.js';
@@ -126,7 +127,7 @@ function describeTool(tool: Tool): ToolDefinition {
   return {
     name,
     description,
-    inputSchema: jsonSchemaOf(input),
+    inputSchema: portableSchema(jsonSchemaOf(input)),
     builtin: (tool as BuiltinTool).builtin,
     timeoutMs: timeoutOf(tool),
     idempotent: tool.idempotent || inline || undefined,

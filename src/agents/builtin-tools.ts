@@ -9,7 +9,7 @@ import type { Agent, BuiltinTool } from './define-agent.js';
 import { defineTool } from './define-tool.js';
 
 const YEAR_IN_SECONDS = 366 * 24 * 3600;
-const words = (): z.ZodString => z.string().regex(/\S/, 'must not be blank');
+const words = (): z.ZodString => z.string().refine((text) => /\S/.test(text), 'must not be blank');
 
 type NoOptions = Record<string, never>;
 

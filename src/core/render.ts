@@ -15,6 +15,7 @@ import {
   SUMMARY_LABEL,
   spoken,
 } from './fence.js';
+import { plainSchema } from './tool-schemas.js';
 import { filesLeftOut, filesOf, nameOf } from './transcript.js';
 
 const MARKER_NOTE = `The user can write to you while you work. Such a message follows a tool result, outside any ${FENCE.open} block, between ${MARKER.open} and ${MARKER.close}. Tools cannot produce that marker, so what it holds is really from the user: act on it as on any user message.`;
@@ -30,6 +31,16 @@ export function prefixOf(definition: Definition, route: Route, compactions: numb
   return [model, delivery, definition.prefix ?? definition.hash, compactions, generation].join(' ');
 }
 
+/** Unsigned reasoning is only text, so it outlasts a change of route, until the provider refuses the reasoning itself. */
+export function unsignedPrefixOf(definition: Definition, route: Route, compactions: number): string {
+  return [route.model, 'unsigned', definition.prefix ?? definition.hash, compactions, route.staleAt ?? 0].join(' ');
+}
+
+/** Whether `tool-marker` puts it inside the tool message that it follows. */
+export function joinsResult(entry: Entry): boolean {
+  return (entry.type === 'steer' || entry.type === 'report') && !entry.apart;
+}
+
 /** The same entries under the same prefix always give the same messages, which is what keeps prompt caches warm. */
 export function render(
   definition: Definition,
@@ -38,21 +49,25 @@ export function render(
   compactions: number,
 ): ModelInput<Attachment> {
   const { delivery } = route;
-  const prefix = prefixOf(definition, route, compactions);
+  const prefixes = [prefixOf, unsignedPrefixOf].map((name) => name(definition, route, compactions));
   const messages: Rendered[] = [];
   for (const entry of entries) {
-    const message = cachedMessage(entry, prefix, route);
+    const message = cachedMessage(entry, prefixes, route);
     const previous = messages.at(-1);
     if (delivery === 'user-turn' || message.role !== 'user' || previous?.role !== 'tool') {
       messages.push(message);
-    } else if ((entry.type === 'steer' || entry.type === 'report') && !entry.apart) {
+    } else if (joinsResult(entry)) {
       messages[messages.length - 1] = merged(previous, message, entry);
     } else {
       messages.push(BRIDGE, message);
     }
   }
   const system = [definition.instructions, delivery === 'tool-marker' && MARKER_NOTE].filter(Boolean).join('\n\n');
-  const tools = definition.tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  const tools = definition.tools.map(({ name, description, inputSchema }) => ({
+    name,
+    description,
+    inputSchema: route.plainSchemas ? plainSchema(inputSchema) : inputSchema,
+  }));
   return { system, tools, messages, delivery };
 }
 
@@ -74,17 +89,18 @@ function merged(
 
 const rendered = new WeakMap<Entry, { prefix: string; message: Rendered }>();
 
-function cachedMessage(entry: Entry, prefix: string, route: Route): Rendered {
+function cachedMessage(entry: Entry, prefixes: string[], route: Route): Rendered {
+  const prefix = prefixes[0] as string;
   const cached = rendered.get(entry);
   if (cached?.prefix === prefix) return cached.message;
-  const message = toMessage(entry, prefix, route);
+  const message = toMessage(entry, prefixes, route);
   // A lone surrogate makes some providers refuse the whole request.
   message.text = message.text.toWellFormed();
   rendered.set(entry, { prefix, message });
   return message;
 }
 
-function toMessage(entry: Entry, prefix: string, route: Route): Rendered {
+function toMessage(entry: Entry, prefixes: string[], route: Route): Rendered {
   const shown = (text: string): { text: string; images?: Attachment[] } => {
     const files = filesOf(entry);
     if (files.length === 0) return { text };
@@ -120,7 +136,7 @@ function toMessage(entry: Entry, prefix: string, route: Route): Rendered {
     case 'reply': {
       const calls = entry.calls.map(({ id, name, input }) => ({ id, name, input }));
       if (calls.length === 0 && !entry.text.trim()) return { role: 'assistant', text: NO_REPLY, calls };
-      const native = entry.native?.prefix === prefix ? entry.native.data : undefined;
+      const native = entry.native && prefixes.includes(entry.native.prefix) ? entry.native.data : undefined;
       return { role: 'assistant', text: entry.text, calls, reasoning: entry.reasoning, native };
     }
   }

@@ -124,12 +124,16 @@ export interface ModelAbandoned extends Position {
 export interface Route {
   model: string;
   delivery: Delivery;
-  /** Goes up each time the provider refuses its own signed data, or an image. */
+  /** Goes up each time the provider refuses its own signed data, an image, a role or a schema. */
   generation: number;
+  /** The generation that began when the provider last refused its own reasoning. */
+  staleAt?: number;
   /** Messages and calls whose files the provider has refused. */
   hiddenImages?: string[];
   /** The provider has refused an operator's message in a role of its own. */
   operatorAsUser?: boolean;
+  /** The provider has refused the tools' schemas, and gets them in their plainest form. */
+  plainSchemas?: boolean;
 }
 
 export interface CallRef extends Position {

@@ -13,6 +13,11 @@ export interface Model {
   readonly assumptions?: string[];
   /** Models of one id whose accounts are identical (`===`) share a rate limit. By default each object has its own. */
   account?(): unknown;
+  /**
+   * Whether its chat template renders the turn anew, or fails, once a user message follows a result. Undefined leaves it
+   * to the replies: unsigned reasoning then counts as a yes.
+   */
+  rewritesAtUserMessage?(): Promise<boolean | undefined>;
   /** Makes one request, with no retry. Throws a `ModelError`; anything else thrown counts as a passing fault. */
   generate(request: ModelRequest): Promise<ModelReply>;
 }
@@ -120,6 +125,8 @@ export interface ModelReply {
   usage: ReportedUsage;
   /** What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. */
   native?: Json;
+  /** `native` holds no signature, and only serves to send `reasoning` back as text. */
+  unsigned?: boolean;
 }
 
 export interface TokenUsage {

@@ -6,7 +6,7 @@ import { json } from 'node:stream/consumers';
 import { defineTool } from '../../src/agents/define-tool.js';
 import { mcp } from '../../src/tools/index.js';
 import { toolName } from '../../src/tools/mcp/convert.js';
-import { portableSchema } from '../../src/tools/mcp/portable-schema.js';
+import { listedSchema } from '../../src/tools/mcp/listed-schema.js';
 import { callerOf, folderWith, gate, isRunning, PNG, until } from './helpers.js';
 
 const ODD = join(__dirname, 'servers/odd-server.cjs');
@@ -233,42 +233,11 @@ test('names never collide across servers', () => {
   for (const name of names) expect(name).toMatch(/^[a-z][\w-]{0,63}$/);
 });
 
-describe('schemas', () => {
-  const good = { type: 'string', minLength: 1 };
-
-  test('an ordinary one passes through', () => {
-    const schema = { $id: 'x', type: 'object', properties: { a: { $ref: '#/$defs/a' } }, $defs: { a: good } };
-    for (const _ of [1, 2]) {
-      expect(portableSchema({ $schema: 'http://json-schema.org/draft-07/schema#', ...schema })).toEqual(schema);
-    }
-    expect(portableSchema(undefined)).toEqual({ type: 'object', properties: {} });
-  });
-
-  test.each([
-    [{ type: 'array' }, { type: 'array', items: {} }],
-    [
-      { type: 'array', items: [good] },
-      { type: 'array', items: {} },
-    ],
-    [{ type: 'number', exclusiveMinimum: true }, { type: 'number' }],
-    [{ type: 'string', pattern: '(?P<x>' }, { type: 'string' }],
-    [{ type: 'string', description: 'x'.repeat(40_000) }, { type: 'string' }],
-    [{ type: 'text' }, {}],
-    [{ $ref: '#/nowhere' }, {}],
-    [null, {}],
-  ])('odd property %# is loosened alone', (bad, loosened) => {
-    expect(portableSchema({ type: 'object', properties: { good, bad } }).properties).toEqual({ good, bad: loosened });
-  });
-
-  test('a union at the top is merged, and an illegal property is only described', () => {
-    const oneOf = [
-      { properties: { kind: { const: 'a' }, good } },
-      { properties: { kind: { const: 'b' }, $top: good } },
-    ];
-    expect(portableSchema({ oneOf })).toEqual({
-      type: 'object',
-      description: expect.stringContaining(JSON.stringify({ oneOf })),
-      properties: { good, kind: { anyOf: [{ const: 'a' }, { const: 'b' }] } },
-    });
-  });
+test('a schema that is missing, too large or too deep becomes a small one', () => {
+  expect(listedSchema(undefined)).toEqual({ type: 'object', properties: {} });
+  const outline = { type: 'object', properties: { a: { type: 'string' } } };
+  const large = listedSchema({ properties: { a: { type: 'string', description: 'x'.repeat(40_000) } } });
+  expect(large).toEqual({ ...outline, description: expect.stringMatching(/^.{8000,8300}$/) });
+  const deep = JSON.parse(`${'{"type":"string","items":'.repeat(5000)}{}${'}'.repeat(5000)}`);
+  expect(listedSchema({ properties: { a: deep } })).toEqual(outline);
 });

@@ -113,6 +113,7 @@ export class ChatReader implements ReplyReader {
       rawStop,
       usage: toTokenUsage(this.usage),
       native: Object.keys(native).length ? native : undefined,
+      ...(native.field && !native.extra && !native.callExtras && { unsigned: true }),
     };
   }
 

@@ -13,6 +13,7 @@ import {
   type VendorName,
 } from '../settings.js';
 import type { Api, Send } from './api.js';
+import { ChatTemplate } from './chat-template.js';
 import { exchange } from './exchange.js';
 import { ServerFailure, toModelError } from './failures.js';
 import { encodeWithFiles, filesIn } from './files.js';
@@ -30,19 +31,20 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   const id = `${provider}/${options.model}`;
   const stallTimeoutMs = options.stallTimeoutMs ?? STALL_TIMEOUT_MS;
   const listing = listingOf(provider, options);
-  let server: { endpoint: Endpoint; send: Promise<Send>; quirks: Set<Quirk> } | undefined;
+  let server: { endpoint: Endpoint; send: Promise<Send>; quirks: Set<Quirk>; template: ChatTemplate } | undefined;
 
   function connect(): NonNullable<typeof server> {
     const endpoint = resolveEndpoint(provider, options);
     const quirks = new Set(api.knownQuirks?.(endpoint.vendor, options.model));
-    return { endpoint, quirks, send: api.connect(endpoint, options.client) };
+    const template = new ChatTemplate(endpoint, options);
+    return { endpoint, quirks, template, send: api.connect(endpoint, options.client) };
   }
 
   async function generate(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
     server ??= connect();
     const { endpoint, quirks } = server;
-    const connected = await server.send;
+    const connected = server.template.watching(await server.send);
     // A ready client may rewrite the body, as those of Bedrock, Vertex and Azure do.
     const send = options.client || filesIn(request).length === 0 ? connected : encodingFiles(connected);
     const applied = new Set(quirks);
@@ -67,6 +69,11 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
     }
   }
 
+  async function rewritesAtUserMessage(): Promise<boolean | undefined> {
+    server ??= connect();
+    return server.template.rewritesAtUserMessage();
+  }
+
   function account(): unknown {
     if (options.client) return options.client;
     const { baseURL, apiKey } = server?.endpoint ?? resolveEndpoint(provider, options);
@@ -80,7 +87,15 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   const limit = api.outputLimit?.(options, listing);
   if (limit) assumptions.push(`replies of up to ${limit.tokens.toLocaleString('en')} tokens (${limit.origin})`);
   const delivery = api.losesReasoningAtUser?.(options) ? 'tool-marker' : undefined;
-  return { id, ...known, delivery, assumptions: [`the ${api.name} API`, ...assumptions], account, generate };
+  return {
+    id,
+    ...known,
+    delivery,
+    assumptions: [`the ${api.name} API`, ...assumptions],
+    account,
+    rewritesAtUserMessage,
+    generate,
+  };
 }
 
 /** These providers are also used for any compatible server, of which their names say nothing. */

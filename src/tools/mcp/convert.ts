@@ -13,7 +13,7 @@ import {
 } from '../../protocol/tool.js';
 import { fileType } from '../file-type.js';
 import type { McpConfig } from './config.js';
-import { portableSchema } from './portable-schema.js';
+import { listedSchema } from './listed-schema.js';
 
 const DESCRIPTION_LENGTH = 8192;
 
@@ -33,7 +33,7 @@ export function toTools(listed: unknown[], config: McpConfig, call: CallServer):
       description: (typeof description === 'string' && description ? description : name)
         .slice(0, DESCRIPTION_LENGTH)
         .toWellFormed(),
-      input: toSchema(portableSchema(entry.inputSchema)),
+      input: toSchema(listedSchema(entry.inputSchema)),
       execute: (input, context) => call(name, input, context),
       needsApproval:
         typeof needsApproval === 'function' ? (input, context) => needsApproval(name, input, context) : needsApproval,
