@@ -1,0 +1,80 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, parse } from 'node:path';
+import { APIS, type ApiName, hasLlama } from './llama-server.js';
+import { HABITS, LOOKS, STEERS, STEPS, type Step, serve, startRig, TASK, templateWith } from './steered-turn.js';
+
+// Runs on our own templates, or on the folder that the variable names. Then it prints a table.
+
+const folder = process.env.MIDCOURSE_TEST_TEMPLATES;
+
+const templates = folder
+  ? readdirSync(folder)
+      .filter((file) => file.endsWith('.jinja'))
+      .map((file) => [parse(file).name, readFileSync(join(folder, file), 'utf8')])
+  : HABITS.map((habit) => [habit, templateWith(habit)]);
+
+const OUR_DELIVERIES = { none: 'user-turn', 'needs types': 'user-turn' };
+
+const rows: string[][] = [];
+
+afterAll(() => {
+  if (!folder) return;
+  const head = ['Template', 'With `user-turn`', 'Default', ...APIS];
+  const lines = [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |\n`);
+  process.stdout.write(`\n${lines.join('')}\n`);
+});
+
+/** What the provider makes of the model's reply under our template. */
+async function recordedReply(api: ApiName) {
+  const tools = [{ name: 'look', description: 'Look.', inputSchema: {} }];
+  const server = await serve(templateWith('none'), LOOKS);
+  const request = { system: '', tools, delivery: 'user-turn' as const, signal: AbortSignal.timeout(60_000) };
+  return server.model(api).generate({ ...request, messages: [{ role: 'user', text: 'Look.' }], onDelta() {} });
+}
+
+/** At the first steer. */
+function summary(steps: Step[], refusals: string[]) {
+  const [[step, steer]] = Object.entries(STEERS);
+  const { prompt = '', thoughts = 0, reused = 0 } = steps[Number(step) - 1] ?? {};
+  if (refusals.length > 0) return 'refused';
+  return prompt.includes(steer) ? `${thoughts}, ${Math.floor(reused * 100)}%` : 'steer lost';
+}
+
+(hasLlama ? test : test.skip).each(templates)(
+  'a default steer is rendered, and keeps reasoning and cache: %s',
+  async (name, template) => {
+    const server = await serve(template, folder ? undefined : LOOKS);
+    const row = [name];
+    rows.push(row);
+    const { supports_tools: listsTools, supports_tool_calls: showsCalls } = await server.abilities();
+    if (folder && !(listsTools && showsCalls)) return void row.push('no tools');
+    const { run } = await startRig();
+
+    const faults: string[] = [];
+    for (const api of APIS) {
+      const reply = folder ? await recordedReply(api) : undefined;
+      const turn = (options) => run(server, server.model(api), { reply, ...options });
+      const { steps, ending, refusals } = await turn({ steered: true });
+      const thoughts = steps.map((step) => step.thoughts);
+      if (api === 'chat' && folder) {
+        const forced = await turn({ steered: true, delivery: 'user-turn' });
+        row.push(summary(forced.steps, forced.refusals), `\`${steps.at(-1)?.delivery}\``);
+        // No template shows more than every thought, so only one that shows fewer needs the comparison.
+        const usual = thoughts.at(-1) === STEPS - 1 ? steps : (await turn({ delivery: 'user-turn' })).steps;
+        if (usual.some((step, index) => step.thoughts !== thoughts[index])) faults.push(`thoughts: ${thoughts}`);
+      } else if (!folder) {
+        expect(steps.at(-1)?.delivery).toBe(OUR_DELIVERIES[name] ?? 'tool-marker');
+        if (api === 'chat') expect(thoughts).toEqual([0, 1, 2, 3, 4]);
+      }
+      row.push(summary(steps, refusals));
+      if (ending !== 'limit' || refusals.length > 0) faults.push(`${api}: ${refusals.at(-1) ?? ending}`);
+      for (const [step, steer] of Object.entries(STEERS)) {
+        const { prompt = '', reused = 0 } = steps[Number(step) - 1] ?? {};
+        if (!prompt.includes(steer) || !prompt.includes(TASK)) faults.push(`${api}: step ${step} lacks a message`);
+        else if (reused < 0.9) faults.push(`${api}: step ${step} reused ${reused}`);
+      }
+    }
+    expect(faults).toEqual([]);
+  },
+  600_000,
+);
