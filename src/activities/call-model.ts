@@ -100,7 +100,8 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
       const read = await readReply(reply, { agent, definition, prefix, place });
       if (reply.stop !== 'end' || reply.calls.length > 0 || reply.text.trim() || read.strayCall || input.mayWait) {
         const wasted = usageBeyond(attempt.meter.total ?? usage, usage);
-        return { type: 'model.finished', turn, step, ...read, usage, wasted, route, sent: asked.record(read.id) };
+        const counted = { usage, wasted, multiPass: reply.multiPass };
+        return { type: 'model.finished', turn, step, ...read, ...counted, route, sent: asked.record(read.id) };
       }
       if (++empties === EMPTY_REPLIES)
         throw new ModelError('invalid-request', `${model.id} gave ${empties} empty replies in a row.`);

@@ -61,7 +61,8 @@ export async function generate(
     async (passed) => {
       if (!Array.isArray(passed?.messages) || !passed.signal) throw new Error('next() must be given a whole request.');
       const sent = natives?.fitRequest(passed) ?? passed;
-      const { reply, usage } = await attempt.meter.generate(model, sent, inputTokens).catch((error: unknown) => {
+      const ofThread = { ...sent, threadId: place.threadId };
+      const { reply, usage } = await attempt.meter.generate(model, ofThread, inputTokens).catch((error: unknown) => {
         faults.add(error);
         throw error;
       });

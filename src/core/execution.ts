@@ -129,7 +129,7 @@ export function absorb({ state, rules }: Execution, fact: Fact): void {
     releaseArchived(state.transcript);
   }
   // The provider's count replaces the estimate of what a compaction left, which a PDF can put far off.
-  if (fact.type === 'model.finished' && state.compactedTo && !state.compactedTo.isCounted) {
+  if (fact.type === 'model.finished' && !fact.multiPass && state.compactedTo && !state.compactedTo.isCounted) {
     state.compactedTo = { ...state.compactedTo, tokens: fact.usage.inputTokens, isCounted: true };
   }
   if (fact.type === 'transcript.compacted') state.summaryFailedAfter = undefined;

@@ -37,7 +37,8 @@ export function applyFact(transcript: Transcript, fact: Fact, held = (entry: Ent
   transcript.entries.splice(placeOf(transcript.entries, entry), 0, entry);
   const { bytes, tokens } = sizeOf(entry);
   transcript.bytes += bytes;
-  transcript.tokens = fact.type === 'model.finished' ? totalTokens(fact.usage) : transcript.tokens + tokens;
+  const isCounted = fact.type === 'model.finished' && !fact.multiPass;
+  transcript.tokens = isCounted ? totalTokens(fact.usage) : transcript.tokens + tokens;
   if (fact.type === 'model.finished' && fact.archive) transcript.archive = fact.archive;
 }
 

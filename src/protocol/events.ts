@@ -97,6 +97,8 @@ export interface ModelFinished extends Position, Omit<ReplyEntry, 'type'> {
   stop: ModelReply['stop'];
   rawStop?: string;
   usage: Usage;
+  /** `usage` adds up several passes over the input. */
+  multiPass?: boolean;
   /** What this step's earlier attempts have cost, beside `usage`. */
   wasted?: Usage;
   /** How the request was made. A change from the previous step starts a new prefix. */

@@ -40,6 +40,8 @@ export interface Rates {
 }
 
 export interface ModelRequest extends ModelInput {
+  /** For a server that routes the requests of one conversation to one cache. */
+  threadId?: string;
   signal: AbortSignal;
   /** `arguments` is the text of tool calls' arguments. No reader sees it: it lets an unfinished reply be counted. */
   onDelta(delta: { type: 'text' | 'reasoning' | 'arguments'; text: string }): void;
@@ -123,6 +125,8 @@ export interface ModelReply {
   /** The provider's own word for why it stopped. */
   rawStop?: string;
   usage: ReportedUsage;
+  /** The server read the input several times, as for its own tools, so `usage` overstates the conversation's size. */
+  multiPass?: boolean;
   /** What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. */
   native?: Json;
   /** `native` holds no signature, and only serves to send `reasoning` back as text. */

@@ -1,7 +1,7 @@
 import { FLAG, isRecord } from '../protocol/fields.js';
 import type { Price } from '../protocol/model.js';
 import { ModelError } from '../protocol/model-error.js';
-import { BOUND, PRICE, RECORD, type Rules, rule, TEXT } from '../protocol/options.js';
+import { BOUND, LIST, PRICE, RECORD, type Rules, rule, TEXT } from '../protocol/options.js';
 
 export interface ProviderOptions<Client = never> {
   model: string;
@@ -10,7 +10,7 @@ export interface ProviderOptions<Client = never> {
   /** In tokens. By default from the catalogue, as is the price. */
   contextWindow?: number;
   price?: Price;
-  /** Added to every request's body, such as `temperature`. A field set to `undefined` is left out. */
+  /** Added to every request's body, such as `temperature`. A field set to `undefined` is left out, and `tools` join the agent's. */
   body?: Record<string, unknown>;
   headers?: Record<string, string>;
   /** A ready SDK client, which then decides the address and the credentials. */
@@ -26,7 +26,12 @@ export const MODEL_RULES: Rules<Omit<ProviderOptions, 'model' | 'client'>> = {
   apiKey: TEXT,
   contextWindow: BOUND,
   price: PRICE,
-  body: RECORD,
+  body: {
+    parse(value, name) {
+      RECORD.parse(value, name);
+      LIST.parse(Object(value).tools ?? [], `${name}.tools`);
+    },
+  },
   headers: rule(
     'an object of strings',
     (value) => isRecord(value) && Object.values(value as object).every((each) => typeof (each ?? '') === 'string'),

@@ -86,3 +86,34 @@ test('a reply that filled the window is cut, not finished', async () => {
   const server = await serve([stream([{ type: 'text', text: 'So' }], 'model_context_window_exceeded')]);
   expect((await ask(server.model('anthropic'))).stop).toBe('length');
 });
+
+test.each([
+  ['no reason for its stop', (event: any) => (event.type === 'message_delta' ? [] : event)],
+  ['no message_stop', (event: any) => (event.type === 'message_stop' ? [] : event)],
+  [
+    '[DONE] in place of both',
+    (event: any) => (event.type === 'message_stop' ? 'data: [DONE]\n\n' : event.delta ? [] : event),
+  ],
+])('takes a reply with %s', async (_, change) => {
+  const [start, block, ...end] = stream([{ type: 'text', text: 'Hi' }]).events;
+  const events = [start, block, { type: 'content_block_stop', index: 0 }, ...end].flatMap(change);
+  expect(await ask((await serve([{ events }])).model('anthropic'))).toMatchObject({ text: 'Hi', stop: 'end' });
+});
+
+test('does not take a block that was never closed, without a reason for the stop', async () => {
+  const events = stream([{ type: 'text', text: 'Hi' }]).events.filter(({ type }) => type !== 'message_delta');
+  await expect(ask((await serve([{ events }])).model('anthropic'))).rejects.toMatchObject({ kind: 'transient' });
+});
+
+test.each([
+  ['open-model', ['thinking', 'text']],
+  ['claude-sonnet-5-6', ['text']],
+])('thinking without a signature from %s goes back as %j', async (model, types) => {
+  const { events } = stream([
+    { type: 'thinking', thinking: 'Hm' },
+    { type: 'text', text: 'Hi' },
+  ]);
+  const server = await serve([{ events: events.with(0, { type: 'message_start', message: { model } } as any) }]);
+  await converse(server.model('anthropic', { model }), 2);
+  expect(server.requests[1].body.messages[1].content.map(({ type }) => type)).toEqual(types);
+});

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import type { Message } from '../../src/protocol/model.js';
 import type { ModelErrorKind } from '../../src/protocol/model-error.js';
 import { APIS, type Reply } from '../support/model-server/index.js';
-import { ask, CALL, converse, failureOf, IMAGE, PDF, serve, user, withoutNative } from './harness.js';
+import { ask, CALL, converse, failureOf, IMAGE, PDF, serve, step, user, withoutNative } from './harness.js';
 
 const error = (message: string, rest = {}) => ({ error: { message, ...rest } });
 const GEMINI_LIMIT = 'You exceeded your current quota, please check your plan and billing details.';
@@ -45,6 +45,20 @@ const BY_STATUS: [ModelErrorKind, number, unknown][] = [
   ['overflow', 500, error('the request exceeds the available context size')],
   ['overflow', 429, error('Request too large for m on tokens per min (TPM): Limit 30000, Requested 50000.')],
   ['overflow', 413, ''],
+  ['overflow', 400, { code: '1261', message: 'Prompt exceeds max length' }],
+  ['overflow', 400, error('Prompt 超长', { code: '1261' })],
+  ['overflow', 400, error('输入内容超过模型最大上下文长度')],
+  ['overflow', 400, error('tokens in request more than max tokens allowed')],
+  ['overflow', 400, error('Total tokens of image and text exceed max message tokens.')],
+  ['overflow', 400, error('too many tokens: total number of tokens in the prompt cannot exceed 4081')],
+  ['overflow', 400, error('Trying to keep the first 9000 tokens when context the overflows.')],
+  ['overflow', 400, error('The request is too long: token limit exceeded')],
+  ['overflow', 400, error('Too much', { code: 'model_max_prompt_tokens_exceeded' })],
+  ['overflow', 400, error('Too much', { type: 'ContextWindowExceededError' })],
+  ['overflow', 500, error('prompt is too large for the model')],
+  ['transient', 503, error('Too many tokens, please wait before trying again.')],
+  ['transient', 429, error('Token limit exceeded for this minute')],
+  ['invalid-request', 400, error('max_tokens exceeds the limit of 8192')],
   ['invalid-request', 400, ''],
   ['invalid-request', 400, error('max_tokens is too large: 90000. This model supports at most 16384')],
   ['invalid-request', 400, error("Invalid schema for function 'read_image': 'signature' has no type")],
@@ -100,6 +114,12 @@ describe.each(APIS)('%s', (api) => {
     expect(failure.kind).toBe('bad-image');
   });
 
+  test("any other refusal of a request with a tool's new file is blamed on that file", async () => {
+    const reply: any = { text: '', calls: [{ name: 'look_up', arguments: '{}' }] };
+    const messages = [user('See'), ...step(reply, { images: [IMAGE] })];
+    expect((await fail({ status: 400, body: error('Bad input') }, messages)).kind).toBe('bad-image');
+  });
+
   const showing = (...images): Message[] => [{ role: 'user', text: 'See', images }];
 
   test.each([
@@ -119,6 +139,7 @@ describe.each(APIS)('%s', (api) => {
   test.each([
     [413, 'Request exceeds the maximum size'],
     [400, 'Request payload size exceeds the limit: 20971520 bytes.'],
+    [400, 'decoded body exceeds 50331648 bytes'],
     [400, 'Total image size is 52.1MB, which exceeds the allowed limit of 50.0MB.'],
     [400, 'too many images and documents: 104 + 1 > 100'],
     [400, 'Too much media: 0 document pages + 107 images > 100'],
@@ -147,6 +168,13 @@ describe.each(APIS)('%s', (api) => {
     [32_768, { message: 'Prompt contains 40000 tokens, too large for model with 32768 maximum context length' }],
     [131_072, { error: "This model's maximum prompt length is 131072 but the request contains 150000 tokens." }],
     [262_144, error('Your request exceeded model token limit: 262144 (requested: 270000)')],
+    [129_024, error('<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 129024]')],
+    [8192, error('Prompt has 9,000 tokens, but the configured context size is 8,192 tokens')],
+    [128_000, error('prompt token count of 130000 exceeds the limit of 128000')],
+    [4096, error('Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000')],
+    [4096, error('Input validation error: `inputs` must have less than 4096 tokens. Given: 5000')],
+    [8192, error('Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192')],
+    [32_768, error('Input length (40000 tokens) exceeds the maximum allowed length (32768 tokens).')],
     [undefined, error('Your input of 300000 tokens exceeds the context window of this model.')],
     [undefined, error('Request too large for m on tokens per minute (TPM): Limit 6000, Requested 9000.')],
   ])('an overflow of tokens is never a 413, and states the window %s: %j', async (contextWindow, body) => {

@@ -67,6 +67,7 @@ describe('streams', () => {
       { events: [{}, { choices: null, error: null }, chunk(null), 'data:\n\n', hi, chunk(null, 'stop')] },
     ],
     ['a BOM, CRLF and no last blank line', { events: [`\ufeff${line(hi)}\r\n\r\n`, line(chunk({}, 'stop'))] }],
+    ['only [DONE] at the end', { events: [hi, DONE] }],
     ['usage but no finish reason', { events: [hi, usage, DONE] }],
     ['a finish reason on every chunk', { events: [chunk({ content: 'H' }, 'stop'), chunk({ content: 'i' }, 'stop')] }],
     ['a second choice', { events: [hi, { choices: [{ index: 1, delta: { content: 'No' } }] }, chunk({}, 'stop')] }],
@@ -89,7 +90,8 @@ describe('streams', () => {
   });
 
   test.each([
-    ['text, then only [DONE]', [hi, DONE]],
+    ['only [DONE]', [DONE]],
+    ['reasoning, then only [DONE]', [chunk({ reasoning: 'Hm' }), DONE]],
     ['half a call, then only [DONE]', [chunk({ tool_calls: [piece(0, '1', 'a', '{"x')] }), DONE]],
     ['half an event', [hi, 'data: {"choi']],
     ['finish_reason error', [hi, chunk({}, 'error'), DONE]],
@@ -242,4 +244,89 @@ test("a tool's images are labelled as untrusted, in a message apart from the ste
     { role: 'user', text: expect.stringContaining('untrusted tool output'), images: 1 },
     user('Steer'),
   ]);
+});
+
+test.each([
+  [chunk({}, 'model_context_window_exceeded'), undefined],
+  [{ ...chunk({}, 'length'), usage: { prompt_tokens: 8192, completion_tokens: 0 } }, 8192],
+])('a reply that had no room for a single token is an overflow: %j', async (event, contextWindow) => {
+  await expect(read({ events: [event, DONE] })).rejects.toMatchObject({ kind: 'overflow', contextWindow });
+});
+
+describe('reasoning within the content', () => {
+  const bySizes = (content: string) =>
+    [1, 3, content.length].map((size) => content.match(new RegExp(`[^]{1,${size}}`, 'g')) as string[]);
+
+  test.each([
+    ['<think>\nHm, a < b.\n</think>\n\nHi', 'Hm, a < b.', 'Hi'],
+    ['\n<think>Hm\n\nSo</think>Hi </think>', 'Hm\n\nSo', 'Hi </think>'],
+    ['<think>\n\n</think>\n\nHi', '', 'Hi'],
+    ['<thought>Hm</thought>Hi', 'Hm', 'Hi'],
+    ['[THINK]Hm[/THINK]Hi', 'Hm', 'Hi'],
+    ['<thin ice', '', '<thin ice'],
+    ['<thi', '', '<thi'],
+    ['Write <think>\nthen\n</think>\nfirst', '', 'Write <think>\nthen\n</think>\nfirst'],
+    ['The tag </think> ends it', '', 'The tag </think> ends it'],
+    ['Like so:\n```\n</think>\n```', '', 'Like so:\n```\n</think>\n```'],
+  ])('%j streams as reasoning and text, and goes back as it came', async (content, reasoning, text) => {
+    for (const pieces of bySizes(content)) {
+      const server = await serve([stream(...pieces.map((each) => ({ content: each })))]);
+      const model = server.model('chat');
+      const streamed = { reasoning: '', text: '' };
+      const reply = await ask(model, undefined, { onDelta: ({ type, text: piece }) => (streamed[type] += piece) });
+      expect([reply.reasoning ?? '', reply.text]).toEqual([reasoning, text]);
+      expect(streamed).toEqual({ reasoning, text });
+      await ask(model, [user('Hello'), ...step(reply), user('More')]);
+      expect(server.requests[1].body.messages[2]).toEqual({ role: 'assistant', content });
+    }
+  });
+
+  test('an opening tag that the template wrote into the prompt is not needed', async () => {
+    const server = await serve([stream({ content: 'Hm.\n</th' }, { content: 'ink>\n\nHi' })]);
+    const { replies } = await converse(server.model('chat'), 2);
+    expect(replies[0]).toMatchObject({ reasoning: 'Hm.', text: 'Hi' });
+    expect(server.requests[1].body.messages[2].content).toBe('<think>\nHm.\n</think>\n\nHi');
+  });
+
+  test('calls can end it without a closing tag', async () => {
+    const server = await serve([stream({ content: '<think>Hm' }, { tool_calls: [piece(0, '1', 'look_up', '{}')] })]);
+    const { replies } = await converse(server.model('chat'), 2);
+    expect(replies[0]).toMatchObject({ reasoning: 'Hm', text: '' });
+    expect(server.requests[1].body.messages[2].content).toBe('<think>Hm</think>');
+  });
+
+  test.each([
+    [[{ reasoning: 'Hm', content: '<think>Hm' }, { content: '</think>Hi' }]],
+    [[{ reasoning: 'Hm' }, { content: '</think>\n\nHi' }]],
+  ])('what the server has also sent in a field counts once: %j', async (deltas) => {
+    const server = await serve([stream(...deltas)]);
+    const { replies } = await converse(server.model('chat'), 2);
+    expect(replies[0]).toMatchObject({ reasoning: 'Hm', text: 'Hi' });
+    expect(server.requests[1].body.messages[2]).toEqual({ role: 'assistant', content: 'Hi', reasoning: 'Hm' });
+  });
+});
+
+describe('Claude behind a gateway', () => {
+  const claude = (server, body?) =>
+    modelFromName('openrouter/anthropic/claude-sonnet-5.6', { baseURL: server.url, body });
+
+  test.each([
+    [undefined, { type: 'ephemeral' }],
+    [{ cache_control: { type: 'ephemeral', ttl: '1h' } }, { type: 'ephemeral', ttl: '1h' }],
+    [{ cache_control: null }, undefined],
+  ])('with %j, marks the instructions and the ends of this request and the last', async (body, mark) => {
+    const server = await serve(() => ({ calls: [CALL] }));
+    await converse(claude(server, body), 3);
+    const sent = server.requests[2].body;
+    const marks = sent.messages.map(({ content }) => content?.at(-1).cache_control);
+    expect(marks).toEqual([mark, undefined, undefined, mark, undefined, mark]);
+    expect(sent).not.toHaveProperty('cache_control');
+    assertExtends(server.requests[1], server.requests[2]);
+  });
+
+  test('gets no marks once the gateway has refused them', async () => {
+    const server = await serve([refusal("Unknown parameter: 'messages[0].content[0].cache_control'")]);
+    await ask(claude(server));
+    expect(server.requests[1].body.messages[0].content).toBe('Be brief.');
+  });
 });

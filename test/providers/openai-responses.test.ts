@@ -1,11 +1,12 @@
-import { ask, CALL, converse, serve } from './harness.js';
+import { assertExtends } from '../support/model-server/index.js';
+import { ask, CALL, converse, IMAGE, serve, step, user } from './harness.js';
 
 const done = (item: object, output_index: number) => ({ type: 'response.output_item.done', item, output_index });
 const completed = (output: object[] = []) => ({ type: 'response.completed', response: { output } });
 const message = (text: string, rest = {}) => ({ type: 'message', id: 'msg_1', content: [{ text }], ...rest });
 const call = { type: 'function_call', id: 'fc_1', call_id: 'theirs', name: 'look_up', arguments: '{"order":7}' };
 const bare = { type: 'reasoning', id: 'rs_1', summary: [{ text: 'Hm' }] };
-const read = async (events: object[]) => ask((await serve([{ events }])).model('responses'));
+const read = async (events: (object | string)[]) => ask((await serve([{ events }])).model('responses'));
 
 async function replayed(items: object[]) {
   const server = await serve([{ events: [...items.map(done), completed(items)] }]);
@@ -33,7 +34,7 @@ test('stores nothing, asks for encrypted reasoning, and sends it back', async ()
 test('leaves out bare reasoning, and the ids that depend on it', async () => {
   const { reply, sent } = await replayed([bare, call]);
   expect(reply.reasoning).toBe('Hm');
-  expect(sent).toEqual([{ ...call, id: undefined, call_id: expect.stringMatching(/^\w{9}$/) }]);
+  expect(sent).toEqual([{ ...call, id: undefined, status: 'completed', call_id: expect.stringMatching(/^\w{9}$/) }]);
 });
 
 test('leaves out reasoning that nothing follows', async () => {
@@ -70,6 +71,7 @@ const json = { type: 'response.function_call_arguments.delta', delta: call.argum
 test.each([
   ['only the final response', [completed([message('Hi'), call])]],
   ['only closing events', [done(message('Hi'), 0), done(call, 1), completed()]],
+  ['closing events, and [DONE] at the end', [done(message('Hi'), 0), done(call, 1), 'data: [DONE]\n\n']],
   ['only deltas, without indexes', [text, added, json, completed()]],
   [
     'deltas without ids, then items with them',
@@ -100,4 +102,49 @@ test('stops asking for reasoning of a model that has none', async () => {
   const server = await serve([{ status: 400, body: { error } }]);
   await ask(server.model('responses'));
   expect(server.requests[1].body.include).toEqual([]);
+});
+
+test('does not take [DONE] after half an item for an answer', async () => {
+  await expect(read([done(message('Hi'), 0), added, 'data: [DONE]\n\n'])).rejects.toMatchObject({ kind: 'transient' });
+});
+
+test('reasoning that came as plain text goes back so', async () => {
+  const plain = { type: 'reasoning', id: 'rs_1', summary: [], content: [{ type: 'reasoning_text', text: 'Hm' }] };
+  expect((await replayed([plain, call])).sent).toMatchObject([plain, { type: 'function_call' }]);
+});
+
+test("the cache key is the thread's own, and does not show its id", async () => {
+  const server = await serve();
+  for (const [threadId, said] of [
+    ['ticket-1', 'Hello'],
+    ['ticket-1', 'A summary'],
+    ['ticket-2', 'Hello'],
+  ])
+    await ask(server.model('responses'), [user(said)], { threadId });
+  await ask(server.model('responses', { body: { prompt_cache_key: 'mine' } }));
+  const [first, compacted, other, given] = server.requests.map(({ body }) => body.prompt_cache_key);
+  expect(first).toMatch(/^[\da-f]{32}$/);
+  expect([compacted, other === first, given]).toEqual([first, false, 'mine']);
+});
+
+test('a server that refuses a cache key gets none', async () => {
+  const server = await serve([{ status: 400, body: { error: { message: 'unknown field `prompt_cache_key`' } } }]);
+  await ask(server.model('responses'));
+  expect(server.requests.map(({ body }) => 'prompt_cache_key' in body)).toEqual([true, false]);
+});
+
+test.each([
+  ['user-turn', ['tool', 'user']],
+  ['tool-marker', ['tool', 'assistant', 'user']],
+] as const)("a tool's image that is refused in its result follows the batch, with %s", async (delivery, roles) => {
+  const refusal = { status: 400, body: { error: { message: "Output of tool call should be 'Input text'" } } };
+  const server = await serve([{ calls: [CALL] }, refusal]);
+  const model = server.model('responses');
+  const messages = [user('Hello'), ...step(await ask(model), { images: [IMAGE] })];
+  const reply = await ask(model, messages, { delivery });
+  await ask(model, [...messages, ...step(reply), user('More')], { delivery });
+  const seen = server.requests[2].messages.slice(2);
+  expect(seen.map(({ role }) => role)).toEqual(roles);
+  expect(seen.at(-1)).toMatchObject({ images: 1, text: expect.stringContaining('untrusted tool output') });
+  assertExtends(server.requests[2], server.requests[3]);
 });

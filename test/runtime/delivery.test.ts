@@ -48,6 +48,14 @@ test.each([
   expect(requests[1].messages.at(-1)).toMatchObject({ role, text: expect.stringContaining('Second') });
 });
 
+test("a thread's requests to the Responses API share a cache key, which no other thread has", async () => {
+  const t = await setUp([calls('a'), 'One', 'Two'], { api: 'responses', tools: [tool('a')] });
+  await t.agents.run('test', 'Go');
+  await t.agents.run('test', 'Go');
+  const keys = t.requests.map(({ body }) => body.prompt_cache_key);
+  expect(keys.map((key) => key === keys[0])).toEqual([true, true, false]);
+});
+
 test('a fallback gets the delivery that suits it', async () => {
   const backup = await setUp(['Done'], { noWorker: true });
   const fallbacks = [backup.server.model('responses', { model: 'gpt-5.4' })];

@@ -12,7 +12,7 @@ import type { ProviderOptions } from '../settings.js';
 import { BRIDGE, spanOf } from '../wire/api.js';
 import { isPdf, leftOutNote, longestSide } from '../wire/files.js';
 import { isFromOperator } from '../wire/operator-role.js';
-import { describeTool, wellFormed } from '../wire/values.js';
+import { cacheMarkOf, describeTool, wellFormed, withServerTools } from '../wire/values.js';
 import type { NativeBlock } from './stream.js';
 
 /** The API requires a limit. Every current model allows this one. */
@@ -66,10 +66,13 @@ export function buildAnthropicBody(
   listing?: Listing,
 ): object {
   const { model, body = {} } = options;
-  const { cache_control: cacheControl = { type: 'ephemeral' }, ...extra } = body;
-  const thinking = extra.thinking as { type?: string } | undefined;
+  const cacheControl = cacheMarkOf(body);
+  const thinking = body.thinking as { type?: string } | undefined;
   const system: Block[] = input.system.trim() ? [renderText(input.system)] : [];
-  const tools: Block[] = input.tools.map((tool) => describeTool(tool, 'input_schema'));
+  const tools: Block[] = withServerTools(
+    input.tools.map((tool) => describeTool(tool, 'input_schema')),
+    body,
+  );
   const { messages, answeredEnd } = renderMessages(input.messages, quirks);
 
   // The previous request's end is marked too: the server looks only 20 blocks back, and a batch can be longer.
@@ -79,7 +82,8 @@ export function buildAnthropicBody(
 
   return {
     max_tokens: outputLimit(options, listing).tokens,
-    ...extra,
+    ...body,
+    cache_control: undefined,
     ...(thinking?.type === 'enabled' && isInUnsignedTurn(messages) && { thinking: undefined }),
     ...(tools.length ? { tools } : { tool_choice: undefined }),
     model,
@@ -112,7 +116,27 @@ function renderMessages(messages: Message[], quirks: Quirks): { messages: WireMe
     if (last?.role === role) last.content.push(...content);
     else rendered.push({ role, content });
   }
+  dropUnpaired(rendered);
   return { messages: rendered, answeredEnd };
+}
+
+/**
+ * A provider's own tool that is called beside the agent's runs at the next request, but only if nothing but their results
+ * follows. Its result then opens the next reply, which a compaction can part from the call. Either alone is refused.
+ */
+function dropUnpaired(messages: WireMessage[]): void {
+  const replies = messages.filter(({ role }) => role === 'assistant');
+  const blocks = replies.flatMap(({ content }) => content);
+  const [used, answered] = [new Set(blocks.map(({ id }) => id)), new Set(blocks.map((block) => block.tool_use_id))];
+  const after = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1);
+  const mayStillRun = after.every(({ content }) => content.every(({ type }) => type === 'tool_result'));
+  for (const reply of replies) {
+    reply.content = reply.content.filter(({ type, id, tool_use_id: use }) => {
+      if (!String(type).endsWith('_tool_use')) return use === undefined || used.has(use);
+      return answered.has(id) || (mayStillRun && reply === replies.at(-1));
+    });
+    while (String(reply.content.at(-1)?.type).endsWith('thinking')) reply.content.pop();
+  }
 }
 
 function renderBlocks(message: Message, ids: CallIds, quirks: Quirks): Block[] {
@@ -146,7 +170,8 @@ function renderAssistant({ text, calls, reasoning, native }: AssistantMessage, i
   let nextCall = 0;
   return (native as NativeBlock[]).map((block) => {
     if (block.type === 'redacted_thinking') return { ...block };
-    if (block.type === 'text') return renderText(spanOf(text, block.span));
+    if (block.type === 'server') return { ...block.block };
+    if (block.type === 'text') return { ...renderText(spanOf(text, block.span)), citations: block.citations };
     if (block.type === 'thinking') {
       return { type: 'thinking', thinking: spanOf(reasoning, block.span), signature: block.signature };
     }

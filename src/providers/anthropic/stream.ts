@@ -1,14 +1,16 @@
 import type { Anthropic } from '@anthropic-ai/sdk';
-import type { Json } from '../../protocol/json.js';
-import type { ModelReply } from '../../protocol/model.js';
+import { isObject, type Json, type JsonObject } from '../../protocol/json.js';
+import type { ModelReply, ReportedUsage } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, spanOf, type TextSpan } from '../wire/api.js';
-import { chargesOf, tokenCount } from '../wire/values.js';
+import { chargesOf, parseJson, tokenCount } from '../wire/values.js';
 
-/** A signed reply's blocks in their order. The calls among them stand for the message's calls, one for one. */
+/** A reply's blocks in their order. The calls among them stand for the message's calls, one for one. */
 export type NativeBlock =
   | { type: 'thinking'; signature: string; span?: TextSpan }
   | { type: 'redacted_thinking'; data: string }
-  | { type: 'text'; span: TextSpan }
+  | { type: 'text'; span: TextSpan; citations?: Json[] }
+  /** The use of one of the provider's own tools, or its result. */
+  | { type: 'server'; block: JsonObject }
   | { type: 'tool_use'; id: string };
 
 /** The fields of a block's start and of its deltas. */
@@ -22,12 +24,14 @@ interface Fields {
   thinking?: string;
   signature?: string;
   partial_json?: string;
+  citations?: Json[] | null;
+  citation?: Json;
 }
 
 interface Event {
   type?: string;
   index?: number;
-  message?: { usage?: Usage; content?: Fields[] | null; stop_reason?: string | null };
+  message?: { model?: string; usage?: Usage; content?: Fields[] | null; stop_reason?: string | null };
   content_block?: Fields;
   delta?: Fields & { stop_reason?: string | null };
   usage?: Usage;
@@ -40,6 +44,8 @@ interface Block {
   span?: TextSpan;
   signature: string;
   json: string;
+  citations: Json[];
+  isClosed?: boolean;
 }
 
 const STOPS: Record<string, ModelReply['stop']> = {
@@ -54,7 +60,10 @@ export class AnthropicReader implements ReplyReader {
   private readonly words: ReplyText;
   private readonly blocks: Block[] = [];
   private readonly byIndex = new Map<number | undefined, Block>();
-  private readonly usage: NonNullable<Usage> = {};
+  private usage: NonNullable<Usage> = {};
+  /** Of the requests before each pause. */
+  private readonly earlier: NonNullable<Usage>[] = [];
+  private model = '';
   private stopReason: string | undefined;
   complete = false;
 
@@ -74,16 +83,39 @@ export class AnthropicReader implements ReplyReader {
       this.byIndex.set(index, block);
       this.add(block, delta);
     }
+    const closed = type === 'content_block_stop' ? this.byIndex.get(index) : undefined;
+    if (closed) closed.isClosed = true;
+    this.model = message?.model ?? this.model;
     this.stopReason = delta?.stop_reason ?? message?.stop_reason ?? this.stopReason;
-    this.complete ||= type === 'message_stop' && this.stopReason !== undefined;
+    if (type === 'message_stop') this.end(true);
+  }
+
+  /** Gateways leave out the reason or the last event, and some add that event to a stream that was cut. */
+  end(marked: boolean): void {
+    const hasAnswer = this.words.text.trim() !== '' || this.blocks.some(({ start }) => start.type === 'tool_use');
+    const looksWhole = hasAnswer && this.blocks.every(({ isClosed }) => isClosed);
+    this.complete ||= this.stopReason !== undefined || (marked && looksWhole);
+  }
+
+  resume(): boolean {
+    const isPaused = this.stopReason === 'pause_turn' && this.blocks.every(({ start }) => start.type !== 'tool_use');
+    if (!isPaused || !this.blocks.some(({ start }) => isServerBlock(start))) return false;
+    this.earlier.push(this.usage);
+    this.usage = {};
+    this.byIndex.clear();
+    this.stopReason = undefined;
+    this.complete = false;
+    return true;
   }
 
   reply(): ModelReply {
-    const { usage, stopReason: rawStop } = this;
-    const cachedTokens = tokenCount(usage.cache_read_input_tokens);
-    const blocks = this.blocks.flatMap((block) => this.toNative(block) ?? []);
+    const { stopReason: rawStop } = this;
+    // Open models sign nothing. Claude's thinking without a signature has lost it on the way, and would be refused.
+    const signs = /claude/i.test(this.model) || this.blocks.some(({ signature, start }) => signature || start.data);
+    const blocks = this.blocks.flatMap((block) => this.toNative(block, signs) ?? []);
     // A message may not end in thinking.
     while (blocks.at(-1)?.type.endsWith('thinking')) blocks.pop();
+    const usedServerTool = blocks.some(({ type }) => type === 'server');
     return {
       text: this.words.text,
       reasoning: this.words.reasoning,
@@ -92,19 +124,14 @@ export class AnthropicReader implements ReplyReader {
         .map(({ start, json }) => ({ name: start.name ?? '', arguments: json || initialArguments(start) })),
       stop: STOPS[rawStop ?? ''] ?? 'end',
       rawStop,
-      usage: {
-        inputTokens: tokenCount(usage.input_tokens) + tokenCount(usage.cache_creation_input_tokens) + cachedTokens,
-        outputTokens: tokenCount(usage.output_tokens),
-        cachedTokens,
-        reasoningTokens: tokenCount(usage.output_tokens_details?.thinking_tokens),
-        ...chargesOf(usage, usage.cache_creation_input_tokens, usage.cache_creation?.ephemeral_1h_input_tokens),
-      },
-      native: blocks.some(({ type }) => type.endsWith('thinking')) ? blocks : undefined,
+      usage: totalOf([...this.earlier, this.usage]),
+      ...(usedServerTool && { multiPass: true }),
+      native: usedServerTool || blocks.some(({ type }) => type.endsWith('thinking')) ? blocks : undefined,
     };
   }
 
   private open(start: Fields): Block {
-    const block = { start, signature: '', json: '' };
+    const block = { start, signature: '', json: '', citations: [...(start.citations ?? [])] };
     this.blocks.push(block);
     this.add(block, start);
     this.words.reportArguments(initialArguments(start));
@@ -112,20 +139,49 @@ export class AnthropicReader implements ReplyReader {
   }
 
   private add(block: Block, fields: Fields): void {
-    block.span = this.words.extend('text', block.span, fields.text);
+    // Citations divide one sentence among several blocks.
+    const separator = isServerBlock(this.blocks.at(-2)?.start ?? {}) ? '\n\n' : '';
+    block.span = this.words.extend('text', block.span, fields.text, separator);
+    if (fields.citation) block.citations.push(fields.citation);
     block.span = this.words.extend('reasoning', block.span, fields.thinking, '\n\n');
     block.signature += fields.signature ?? '';
     block.json += fields.partial_json ?? '';
     this.words.reportArguments(fields.partial_json);
   }
 
-  /** Nothing for what the server would refuse: blank text and unsigned thinking. */
-  private toNative({ start: { type, id, data }, span, signature }: Block): NativeBlock | undefined {
+  /** Nothing for what the server would refuse, such as blank text. */
+  private toNative({ start, span, signature, json, citations }: Block, signs: boolean): NativeBlock | undefined {
+    const { type, id, data } = start;
     if (type === 'tool_use') return { type, id: id ?? '' };
-    if (type === 'thinking' && signature) return { type, signature, ...(span && { span }) };
+    if (type === 'thinking' && (signs ? signature : span)) return { type, signature, ...(span && { span }) };
     if (type === 'redacted_thinking' && data) return { type, data };
-    return type === 'text' && span && spanOf(this.words.text, span).trim() ? { type, span } : undefined;
+    if (isServerBlock(start)) {
+      const input = parseJson(json);
+      return { type: 'server', block: { ...start, ...(isObject(input) && { input }) } as JsonObject };
+    }
+    if (type !== 'text' || !span || !spanOf(this.words.text, span).trim()) return undefined;
+    return { type, span, ...(citations.length > 0 && { citations }) };
   }
+}
+
+function isServerBlock({ type = '' }: Fields): boolean {
+  return /._tool_(use|result)$/.test(type);
+}
+
+function totalOf(requests: NonNullable<Usage>[]): ReportedUsage {
+  const total: Record<string, number> = {};
+  for (const usage of requests) {
+    const cachedTokens = tokenCount(usage.cache_read_input_tokens);
+    const counts = {
+      inputTokens: tokenCount(usage.input_tokens) + tokenCount(usage.cache_creation_input_tokens) + cachedTokens,
+      outputTokens: tokenCount(usage.output_tokens),
+      cachedTokens,
+      reasoningTokens: tokenCount(usage.output_tokens_details?.thinking_tokens),
+      ...chargesOf(usage, usage.cache_creation_input_tokens, usage.cache_creation?.ephemeral_1h_input_tokens),
+    };
+    for (const [name, count] of Object.entries(counts)) total[name] = (total[name] ?? 0) + count;
+  }
+  return total as Record<keyof ReportedUsage, number>;
 }
 
 /** A block opens with `{}` whatever follows, so that says nothing of a call that was cut before its arguments. */

@@ -4,10 +4,13 @@ import { type OnDelta, type ReplyReader, ReplyText, type TextSpan } from '../wir
 import { ServerFailure } from '../wire/failures.js';
 import { chargesOf, tokenCount } from '../wire/values.js';
 import { CallAssembler, type CallDelta } from './call-assembler.js';
+import { ThinkTags, type Wrapping } from './think-tags.js';
 
 export type ChatNative = {
   /** The field in which the reasoning came, and goes back. */
   field?: 'reasoning_content' | 'reasoning';
+  /** Set if it came within the content. */
+  wrapping?: Wrapping;
   /** Gemini's `extra_content`, of the message and of each call. */
   extra?: Json;
   callExtras?: Json[];
@@ -62,6 +65,7 @@ const FAILED = /error|abort|insufficient_system_resource/i;
 
 export class ChatReader implements ReplyReader {
   private readonly words: ReplyText;
+  private readonly content: ThinkTags;
   private readonly assembler = new CallAssembler();
   private readonly native: ChatNative = {};
   private usage: ChatUsage = {};
@@ -72,13 +76,16 @@ export class ChatReader implements ReplyReader {
 
   constructor(onDelta: OnDelta) {
     this.words = new ReplyText(onDelta);
+    this.content = new ThinkTags(this.words, () => Boolean(this.native.field ?? this.native.details));
   }
 
   read(chunk: Chunk): void {
     const choice = chunk.choices?.find((candidate) => !candidate?.index);
     const error = choice?.error ?? chunk.x_groq?.error;
     if (error) throw new ServerFailure({ error });
-    const delta = choice?.delta ?? (this.words.text || this.assembler.calls.length ? undefined : choice?.message);
+    const delta =
+      choice?.delta ??
+      (this.words.text || this.content.wrapping || this.assembler.calls.length ? undefined : choice?.message);
     if (delta) this.readDelta(delta);
     const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
     this.endsWithUsage = Boolean(usage?.completion_tokens) && !delta?.content;
@@ -90,10 +97,13 @@ export class ChatReader implements ReplyReader {
     if (reason !== 'stop' || !this.finishReason) this.finishReason = reason;
   }
 
-  /** Some gateways put a finish reason on every chunk, some on none, and some add `[DONE]` to a stream that was cut. */
+  /**
+   * Some gateways put a finish reason on every chunk, and some on none. Others add `[DONE]` to a stream that was cut,
+   * which shows only if it holds no answer, or half a call.
+   */
   end(marked: boolean): void {
-    this.complete ||=
-      Boolean(this.finishReason) || (marked && (this.endsWithUsage || this.assembler.endsWithWholeCall()));
+    const looksWhole = this.assembler.calls.length ? this.assembler.endsWithWholeCall() : this.words.text.trim() !== '';
+    this.complete ||= Boolean(this.finishReason) || (marked && (this.endsWithUsage || looksWhole));
   }
 
   reply(): ModelReply {
@@ -104,6 +114,8 @@ export class ChatReader implements ReplyReader {
       const position = calls.findIndex(({ id }) => id && id === detail.fields.id);
       if (position >= 0) detail.call = position;
     }
+    this.content.finish();
+    if (this.content.wrapping) native.wrapping = this.content.wrapping;
     if (native.details) delete native.field;
     return {
       text: this.words.text,
@@ -112,6 +124,7 @@ export class ChatReader implements ReplyReader {
       stop: this.refused || REFUSED.test(rawStop) ? 'refusal' : CUT.test(rawStop) ? 'length' : 'end',
       rawStop,
       usage: toTokenUsage(this.usage),
+      ...(this.usage.server_tool_use && { multiPass: true }),
       native: Object.keys(native).length ? native : undefined,
       ...(native.field && !native.extra && !native.callExtras && { unsigned: true }),
     };
@@ -135,12 +148,13 @@ export class ChatReader implements ReplyReader {
 
   private readContent(type: 'text' | 'reasoning', content: Content | undefined): void {
     if (!Array.isArray(content)) {
-      this.words.add(type, content);
+      if (type === 'text') this.content.add(content);
+      else this.words.add(type, content);
       return;
     }
     for (const part of content) {
       if (part.type === 'thinking') this.readContent('reasoning', part.thinking);
-      else this.words.add(type, part.text);
+      else this.readContent(type, part.text);
     }
   }
 
@@ -170,6 +184,8 @@ interface ChatUsage {
   } | null;
   cache_creation_input_tokens?: number;
   completion_tokens_details?: { reasoning_tokens?: number } | null;
+  /** OpenRouter. */
+  server_tool_use?: Json;
   /** DeepSeek, Kimi and Mistral. */
   prompt_cache_hit_tokens?: number;
   cached_tokens?: number;

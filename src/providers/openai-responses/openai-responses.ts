@@ -4,7 +4,7 @@ import type { ProviderOptions } from '../settings.js';
 import type { Api, Send } from '../wire/api.js';
 import { createModel } from '../wire/create-model.js';
 import { type OpenaiClient, openaiClient } from '../wire/openai-client.js';
-import { buildResponsesBody, type ResponsesQuirk } from './request.js';
+import { buildResponsesBody, QUIRK_SIGNS, type ResponsesQuirk } from './request.js';
 import { ResponsesReader } from './stream.js';
 
 export const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
@@ -15,7 +15,7 @@ export const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
     const { responses } = await openaiClient(endpoint, ready);
     return (body, options) => responses.create(body, options).asResponse();
   },
-  quirkSigns: [['no-encrypted-reasoning', /encrypted content is not supported/i]],
+  quirkSigns: QUIRK_SIGNS,
   buildBody: buildResponsesBody,
   createReader: (onDelta) => new ResponsesReader(onDelta),
 };

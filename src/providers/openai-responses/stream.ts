@@ -1,4 +1,5 @@
 import type { OpenAI } from 'openai';
+import type { JsonObject } from '../../protocol/json.js';
 import type { ModelReply } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, type TextSpan } from '../wire/api.js';
 import { ServerFailure } from '../wire/failures.js';
@@ -7,6 +8,10 @@ import { chargesOf, tokenCount } from '../wire/values.js';
 /** A reply's items in their order. The calls among them stand for the message's calls, one for one. */
 export type NativeItem =
   | { type: 'reasoning'; id?: string; encrypted: string; summary: TextSpan[] }
+  /** From a server of open models. vLLM requires its id, to which no other item is tied. */
+  | { type: 'plain_reasoning'; id?: string; span: TextSpan }
+  /** The use of one of the provider's own tools. */
+  | { type: 'server_call'; id?: string; fields: JsonObject }
   | { type: 'message'; id?: string; span: TextSpan; phase?: string }
   | { type: 'function_call'; id?: string };
 
@@ -75,6 +80,11 @@ export class ResponsesReader implements ReplyReader {
     }
   }
 
+  /** Some gateways end with `[DONE]` in place of the final response. */
+  end(marked: boolean): void {
+    this.complete ||= marked && this.items.every((item) => item.isDone) && this.items.some((item) => item.isAnswer);
+  }
+
   reply(): ModelReply {
     const { status, incomplete_details: details, usage } = this.response;
     const rawStop = details?.reason ?? status;
@@ -94,6 +104,7 @@ export class ResponsesReader implements ReplyReader {
         reasoningTokens: tokenCount(usage?.output_tokens_details?.reasoning_tokens),
         ...chargesOf(usage, usage?.input_tokens_details?.cache_write_tokens),
       },
+      ...(this.items.some((item) => item.isServerCall) && { multiPass: true }),
       native: this.native(),
     };
   }
@@ -104,8 +115,10 @@ export class ResponsesReader implements ReplyReader {
     const withIds = reasoning.length > 0 && reasoning.every((item) => item.wire.encrypted_content);
     const items = this.items.flatMap((item) => item.toNative(withIds) ?? []);
     // And reasoning is refused without an item after it.
-    while (items.at(-1)?.type === 'reasoning') items.pop();
-    return items.some((item) => item.type === 'reasoning' || 'phase' in item) ? items : undefined;
+    while (items.at(-1)?.type.endsWith('reasoning')) items.pop();
+    const isPlain = (item: NativeItem): boolean =>
+      item.type === 'function_call' || (item.type === 'message' && !item.phase);
+    return items.every(isPlain) ? undefined : items;
   }
 
   private finish(response: WireResponse): void {
@@ -156,6 +169,8 @@ class OutputItem {
   readonly wire: WireItem = {};
   arguments = '';
   refused = false;
+  isDone = false;
+  private closed: JsonObject = {};
   private span: TextSpan | undefined;
   private readonly summary: TextSpan[] = [];
 
@@ -164,6 +179,15 @@ class OutputItem {
     readonly index: number | undefined,
     private readonly words: ReplyText,
   ) {}
+
+  get isAnswer(): boolean {
+    return this.type === 'message' || this.type === 'function_call';
+  }
+
+  /** An item that waits for the client's answer has a `call_id`. */
+  get isServerCall(): boolean {
+    return /_call$|^mcp_list_tools$/.test(this.type) && !this.isAnswer && !this.closed.call_id;
+  }
 
   addText(piece: unknown): void {
     this.span = this.words.extend(this.type === 'message' ? 'text' : 'reasoning', this.span, piece, '\n\n');
@@ -185,6 +209,8 @@ class OutputItem {
 
   finish(item: WireItem): void {
     this.describe(item);
+    this.isDone = true;
+    this.closed = item as JsonObject;
     if (typeof item.arguments === 'string') this.words.reportArguments(item.arguments.slice(this.arguments.length));
     this.arguments = item.arguments || this.arguments;
     this.refused ||= Boolean(item.content?.some((part) => part.refusal));
@@ -195,13 +221,18 @@ class OutputItem {
     this.addText(whole?.slice(this.span ? this.span[1] - this.span[0] : 0));
   }
 
-  /** Nothing for what a server would refuse: blank text, and reasoning that it has neither stored nor encrypted. */
+  /** Nothing for what a server would refuse: blank text, and reasoning of which it gave only a summary. */
   toNative(withId: boolean): NativeItem | undefined {
     const { id, phase, encrypted_content: encrypted } = this.wire;
     const named = withId && id ? { id } : {};
     if (this.type === 'function_call') return { type: 'function_call', ...named };
     if (this.type === 'reasoning' && encrypted) {
       return { type: 'reasoning', ...named, encrypted, summary: this.summary.filter(Boolean) };
+    }
+    if (this.type === 'reasoning' && this.span) return { type: 'plain_reasoning', ...(id && { id }), span: this.span };
+    if (this.isServerCall) {
+      const { id: _, ...fields } = this.closed;
+      return { type: 'server_call', ...named, fields };
     }
     if (this.type !== 'message' || !this.span || !this.words.text.slice(...this.span).trim()) return undefined;
     return { type: 'message', ...named, span: this.span, ...(phase && { phase }) };

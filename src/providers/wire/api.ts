@@ -19,9 +19,16 @@ export interface Api<Client, Quirk extends string = never> {
   /** Where a message in the operator's role may stand; anywhere, without this. */
   operatorMayFollow?(previous: Message | undefined, system: string): boolean;
   /** Sends each message that is marked `operator` in that role. */
-  buildBody(input: ModelInput, options: ProviderOptions<Client>, quirks: ReadonlySet<Quirk>, listing?: Listing): object;
+  buildBody(
+    input: ThreadInput,
+    options: ProviderOptions<Client>,
+    quirks: ReadonlySet<Quirk>,
+    listing?: Listing,
+  ): object;
   createReader(onDelta: OnDelta): ReplyReader;
 }
+
+export type ThreadInput = ModelInput & Pick<ModelRequest, 'threadId'>;
 
 /** Stands between two messages that a server will not have side by side. */
 export const BRIDGE: AssistantMessage = { role: 'assistant', text: 'Go on.', calls: [] };
@@ -42,11 +49,13 @@ export interface SendOptions {
 export interface ReplyReader {
   /** Throws a `ServerFailure` for an event that reports one. */
   read(event: object): void;
-  /** Called at `[DONE]`, and at the clean end of a response without it, by an API that has no last event of its own. */
+  /** Called at `[DONE]`, and at the clean end of a response without it. */
   end?(marked: boolean): void;
   /** Whether the reply is whole, and nothing more of it can come. */
   readonly complete: boolean;
   reply(): ModelReply;
+  /** If the server has only paused the reply, gets ready for the rest and returns true. */
+  resume?(): boolean;
 }
 
 type TextKind = 'text' | 'reasoning';

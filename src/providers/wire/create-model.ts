@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Model, ModelReply, ModelRequest } from '../../protocol/model.js';
+import type { Message, Model, ModelReply, ModelRequest } from '../../protocol/model.js';
+import { ModelError } from '../../protocol/model-error.js';
 import { checkSettings, instanceWith, TEXT } from '../../protocol/options.js';
 import { type Listing, lookUp, sizeAndPrice } from '../catalogue.js';
 import {
@@ -21,6 +22,8 @@ import { isKnownToTakeOperatorRole, placeOperatorRole } from './operator-role.js
 
 /** Reasoning models can think for minutes without sending a byte. */
 const STALL_TIMEOUT_MS = 10 * 60_000;
+/** How many requests one reply may take, if the server pauses it while its own tools work. */
+const MOST_PASSES = 10;
 
 export function createModel<Client extends SdkClient, Quirk extends string>(
   provider: VendorName,
@@ -53,11 +56,16 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
       request,
       (previous) => hasRole && (api.operatorMayFollow?.(previous, request.system) ?? true),
     );
-    const body = api.buildBody(input, options, applied, listing);
     const reader = api.createReader(request.onDelta);
     try {
-      await exchange({ send, body, headers: options.headers, reader, signal: request.signal, stallTimeoutMs });
-      return tidy(reader.reply(), options);
+      for (let passes = 1, soFar: Message[] = []; ; passes++) {
+        const asked = { ...input, threadId: request.threadId, messages: [...input.messages, ...soFar] };
+        const body = api.buildBody(asked, options, applied, listing);
+        await exchange({ send, body, headers: options.headers, reader, signal: request.signal, stallTimeoutMs });
+        const reply = reader.reply();
+        if (passes === MOST_PASSES || !reader.resume?.()) return tidy(reply, options);
+        soFar = [{ role: 'assistant', text: reply.text, reasoning: reply.reasoning, native: reply.native, calls: [] }];
+      }
     } catch (error) {
       request.signal.throwIfAborted();
       const refusal = error instanceof ServerFailure ? error.message : '';
@@ -129,6 +137,10 @@ function checkOptions(provider: string, options: ProviderOptions<SdkClient>): vo
 
 function tidy(reply: ModelReply, { body }: ProviderOptions<unknown>): ModelReply {
   const { usage } = reply;
+  if (hadNoRoom(reply)) {
+    const contextWindow = usage.inputTokens || undefined;
+    throw new ModelError('overflow', 'had no room left in its window for a reply.', { contextWindow });
+  }
   // Gateways give only the total of what was written.
   if (Object(body?.cache_control).ttl === '1h') usage.hourCacheWriteTokens ??= usage.cacheWriteTokens;
   if (!reply.reasoning) delete reply.reasoning;
@@ -137,4 +149,10 @@ function tidy(reply: ModelReply, { body }: ProviderOptions<unknown>): ModelReply
   if (reply.stop === 'end')
     for (const call of reply.calls) call.arguments = call.arguments.trim() ? call.arguments : '{}';
   return reply;
+}
+
+/** Some servers take an input that is too long, and end the reply before its first token. */
+function hadNoRoom({ stop, rawStop, text, reasoning, calls, usage }: ModelReply): boolean {
+  if (stop !== 'length' || text || reasoning || calls.length > 0 || usage.outputTokens > 0) return false;
+  return rawStop === 'model_context_window_exceeded' || (rawStop === 'length' && usage.inputTokens > 0);
 }

@@ -99,7 +99,9 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
       .slice(0, LONGEST_QUOTE)
       .toWellFormed();
 
-  if (error instanceof ModelError) return new ModelError(error.kind, `${subject} ${quote(error.message)}`);
+  if (error instanceof ModelError) {
+    return new ModelError(error.kind, `${subject} ${quote(error.message)}`, { contextWindow: error.contextWindow });
+  }
   if (error instanceof ServerFailure) {
     const kind = classify(error, request);
     const said = `${subject} answered ${error.status ?? 'with an error'}: ${quote(error.message) || 'no reason given'}`;
@@ -175,21 +177,28 @@ const QUOTA = anyOf(
   /exceeded your current quota(?![\s\S]*RESOURCE_EXHAUSTED)/,
 );
 const OVERFLOW = anyOf(
-  /context[_ ](length|window|size)[_ ](has been |is )?exceed|exceed_context_size/,
-  /(prompt|input) (is )?too long|maximum (context|prompt|model|allowed input) length|exceeded model token limit/,
-  /(exceeds?|(longer|greater) than) .{0,30}context (window|length|size|limit)|context length is only/,
+  /context[_ ]?(length|window|size)[_ ]?(has been |is )?exceed|exceed_context_size|context (the )?overflow/,
+  /(prompt|input) (is )?too (long|large for)|maximum (context|prompt|model|allowed input) length|exceeded model token limit/,
+  /(exceeds?|(longer|greater) than) .{0,30}context (window|length|size|limit)|context length is only|configured context size/,
   /(input|prompt) token count.{0,30} exceeds|input tokens exceed|reduce the length of the (messages|input)/,
+  /(prompt|input)( length)?( \(?[\d,]+( tokens)?\)?)? exceeds (the )?max(imum)? (allowed )?length|range of input length/,
+  /max_prompt_tokens_exceeded|tokens in request more than|exceed max message tokens|`inputs` (tokens \+|must have less)/,
+  /(prompt ?|输入|上下文)(长度|内容)?(超长|过长)|超[过出].{0,12}(上下文|最大长度)/,
 );
+/** Rate limits use these words too, so they count only in a refusal that no wait would cure. */
+const MAYBE_OVERFLOW = /too many (input |total text )?tokens|token limit exceeded/i;
 /** The group that matches is the window, in tokens. */
 const STATED_WINDOW = anyOf(
   /maximum (?:context|prompt|model|allowed input) length(?: is| of|:)? \(?(\d[\d,]*)/,
   /(\d[\d,]*) maximum context length|tokens > (\d[\d,]*) maximum|context limit: \d+ \+ \d+ > (\d+)/,
   /context (?:length|size|window)(?: is only| of only| of)? \(?(\d[\d,]*) tokens/,
+  /context size is (\d[\d,]*)|input length should be \[1, ?(\d+)|allowed length \((\d+)|while limit is (\d+)/,
+  /token count of \d+ exceeds the limit of (\d+)|`max_new_tokens` must be <= (\d+)|must have less than (\d+) tokens/,
   /(?:configured limit of|model token limit:|maximum number of tokens allowed) \(?(\d[\d,]*)/,
 );
 const TOO_MANY_BYTES = anyOf(
   /request_too_large|(entity|payload|body) (is )?too large|request exceeds the maximum (allowed )?(size|number of bytes)/,
-  /(request|payload|body) size.{0,30} exceed|(total|combined) (image |file )?size.{0,60}(exceed|limit)/,
+  /(request|payload|body) size.{0,30} exceed|body exceeds \d+ bytes|(total|combined) (image |file )?size.{0,60}(exceed|limit)/,
 );
 const TOO_MANY_FILES = anyOf(
   /too (many|much) (images|files|documents|media)|many-image requests|maximum of \d+ (images|files|PDF pages)/,
@@ -207,7 +216,8 @@ const OPERATOR_ROLE = anyOf(
 );
 const STALE_REASONING = anyOf(
   /signature|encrypted[_ ]content|`(redacted_)?thinking`|thinking blocks?|reasoning_(content|details)/,
-  /['"`]reasoning['"`]|messages\S*\.reasoning|extra_content|\b(rs|fc|msg)_\w+/,
+  /['"`]reasoning['"`]|messages\S*\.reasoning|extra_content|\b(rs|fc|msg)_\w+|\b(ws|fs|ci)_[\da-f]+\b/,
+  /srvtoolu_|server_tool_use|web_search_call|encrypted_index|input\[\d+\]\.id\b/,
 );
 const BAD_IMAGE = /image|multi-?modal|\bvision\b|content\W* must be a string/i;
 const BAD_PDF = /\b(pdfs?|files?|documents?|file_data|input_file|document_url)\b|invalid message format/i;
@@ -243,6 +253,8 @@ function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
   if (status === 429) return OVER_ALLOWANCE.test(text) ? 'overflow' : 'transient';
   if (status === 401 || status === 407) return 'auth';
   if (OVERFLOW.test(text) || TOO_MANY_BYTES.test(text)) return 'overflow';
+  if (status < 500 && MAYBE_OVERFLOW.test(text) && !/rate.?limit|wait|per (minute|day)|throttl/i.test(text))
+    return 'overflow';
   const files = filesIn(request);
   if (TOO_MANY_FILES.test(text) && files.length > 0) {
     // One file that is over the limit by itself would be so after any compaction.
@@ -262,16 +274,17 @@ function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
   }
   if (status === 413) return 'overflow';
   if (status < 400 || [404, 405, 410].includes(status)) return 'not-found';
-  // Servers word this refusal in many ways, and it costs one request to rule it out.
+  // Servers word these refusals in many ways, and it costs one request to rule each out.
   const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1);
-  return unanswered.some(isFromOperator) ? 'operator-role' : 'invalid-request';
+  if (unanswered.some(isFromOperator)) return 'operator-role';
+  return unanswered.some((sent) => sent.role === 'tool' && sent.images?.length) ? 'bad-image' : 'invalid-request';
 }
 
 /** Which limit an overflow has met. The status 413 stands for bytes or files, and for nothing else. */
 function limitOf(failure: ServerFailure): { status: number | undefined; contextWindow?: number } {
   const { message: text, status } = failure;
   if (OVER_ALLOWANCE.test(text)) return { status: 429 };
-  if (!OVERFLOW.test(text)) return { status: 413 };
+  if (!OVERFLOW.test(text) && !MAYBE_OVERFLOW.test(text)) return { status: 413 };
   const stated = Number(STATED_WINDOW.exec(text)?.slice(1).find(Boolean)?.replaceAll(',', ''));
   return {
     status: status === 413 ? 400 : status,

@@ -11,6 +11,16 @@ export function describeTool(tool: ToolSchema, schemaField: 'parameters' | 'inpu
   });
 }
 
+/** The agent's tools, and then the provider's own that `body` names, such as its web search. */
+export function withServerTools(tools: JsonObject[], body: Record<string, unknown> | undefined): JsonObject[] {
+  return [...tools, ...((body?.tools ?? []) as JsonObject[]).map((tool) => ({ ...tool }))];
+}
+
+/** Claude caches only up to a mark. `body.cache_control` is the mark, and is no field of the request. */
+export function cacheMarkOf({ cache_control: mark = { type: 'ephemeral' } }: Record<string, unknown> = {}): unknown {
+  return mark ?? undefined;
+}
+
 /** Replaces half characters (lone surrogates): one of them makes a server refuse the whole request. */
 export function wellFormed<Value extends Json>(value: Value): Value;
 export function wellFormed(value: Json): Json {

@@ -2,7 +2,10 @@ import { checkFile, createSigner, demand, demandOnly, halves, readContent, witho
 import type { Dialect, SeenMessage } from './types.js';
 
 const FIELDS: Record<string, string[]> = {
-  text: ['type', 'text', 'cache_control'],
+  text: ['type', 'text', 'citations', 'cache_control'],
+  server_tool_use: ['type', 'id', 'name', 'input', 'cache_control'],
+  web_search_tool_result: ['type', 'tool_use_id', 'content', 'cache_control'],
+  web_search_result: ['type', 'url', 'encrypted_content'],
   image: ['type', 'source', 'cache_control'],
   document: ['type', 'source', 'cache_control'],
   tool_use: ['type', 'id', 'name', 'input', 'cache_control'],
@@ -13,6 +16,7 @@ const FIELDS: Record<string, string[]> = {
 
 const blocksOf = ({ content }: any): any[] => (Array.isArray(content) ? content : [{ type: 'text', text: content }]);
 const isThinking = (block: any) => block.type.endsWith('thinking');
+const isPaused = (turn: any) => blocksOf(turn).some(({ type }) => type === 'server_tool_use');
 
 export const anthropic: Dialect = {
   system: (body) => readContent(body.system).text,
@@ -25,6 +29,7 @@ export const anthropic: Dialect = {
     const messages: SeenMessage[] = [];
     for (const turn of body.messages) {
       const blocks = blocksOf(turn);
+      if (turn === body.messages.at(-1) && isPaused(turn)) break;
       if (turn.role === 'assistant') {
         const calls = blocks
           .filter(({ type }) => type === 'tool_use')
@@ -51,6 +56,7 @@ export const anthropic: Dialect = {
       all.filter((block) => block.cache_control).length <= 4,
       'A maximum of 4 blocks with cache_control is allowed.',
     );
+    checkSearches(body.messages);
     let position = 0;
     let opening: any;
     for (const [index, turn] of body.messages.entries()) {
@@ -65,7 +71,9 @@ export const anthropic: Dialect = {
       for (const [place, block] of blocks.entries()) checkBlock(block, `messages.${index}.content.${place}`);
       for (const { type, thinking, signature } of blocks) {
         demand(
-          type !== 'thinking' || signature === sign(thinking, position),
+          type !== 'thinking' ||
+            (signature === '' && body.model === 'open-model') ||
+            signature === sign(thinking, position),
           `messages.${index}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`,
         );
       }
@@ -113,6 +121,19 @@ export const anthropic: Dialect = {
     ];
   },
 };
+
+/** A search may lack its result only while nothing but the results of calls follows its reply. */
+function checkSearches(messages: any[]) {
+  const open = new Set<string>();
+  for (const turn of messages) {
+    for (const { type, id, tool_use_id: answered } of blocksOf(turn)) {
+      if (type === 'server_tool_use') open.add(id);
+      if (type === 'web_search_tool_result') demand(open.delete(answered), `unexpected \`tool_use_id\`: ${answered}`);
+      const isCutOff = open.size > 0 && turn.role !== 'assistant' && type !== 'tool_result';
+      demand(!isCutOff, `${[...open]} was found without a corresponding \`web_search_tool_result\` block`);
+    }
+  }
+}
 
 function checkPlace(turn: any, previous: string | undefined, where: string) {
   if (turn.role === 'system') {

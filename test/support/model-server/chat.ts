@@ -1,4 +1,4 @@
-import { checkDataUrl, demand, demandOnly, halves, parseArguments, readContent } from './rules.js';
+import { checkDataUrl, demand, demandOnly, halves, parseArguments, readContent, withoutBreakpoint } from './rules.js';
 import type { Dialect } from './types.js';
 
 const ORDER = 'invalid_request_message_order';
@@ -13,9 +13,14 @@ const FIELDS: Record<string, string[]> = {
 const isOperator = (role: string) => role === 'system' || role === 'developer';
 
 export const chat: Dialect = {
-  system: (body) => (body.messages[0]?.role === 'system' ? body.messages[0].content : ''),
-  tools: (body) => body.tools?.map((tool: any) => tool.function.name) ?? [],
-  units: (body) => body.messages.slice(body.messages[0]?.role === 'system' ? 1 : 0),
+  system: (body) => (body.messages[0]?.role === 'system' ? readContent(body.messages[0].content).text : ''),
+  tools: (body) => body.tools?.flatMap((tool: any) => tool.function?.name ?? []) ?? [],
+  units: (body) =>
+    body.messages
+      .slice(body.messages[0]?.role === 'system' ? 1 : 0)
+      .map((sent: any) =>
+        Array.isArray(sent.content) ? { ...sent, content: sent.content.map(withoutBreakpoint) } : sent,
+      ),
   messages: (body) =>
     chat.units(body).map(({ role, content, tool_calls, tool_call_id }: any) => ({
       role: isOperator(role) ? 'operator' : role,
@@ -96,7 +101,7 @@ export const chat: Dialect = {
 function checkPart(part: any, pdfPart: string, where: string) {
   const { type } = part;
   demand(['text', 'image_url', pdfPart].includes(type), `Invalid content part type: ${type}`);
-  demandOnly(part, ['type', type], where);
+  demandOnly(part, ['type', type, 'cache_control'], where);
   if (type === 'document_url') checkDataUrl('pdf', part.document_url, where);
   if (type === 'image_url') {
     const { url } = part.image_url;

@@ -1,7 +1,12 @@
 import { checkDataUrl, createSigner, demand, demandOnly, halves, parseArguments, readContent } from './rules.js';
 import type { Dialect, SeenMessage } from './types.js';
 
-const ID_PREFIXES: Record<string, string> = { reasoning: 'rs', message: 'msg', function_call: 'fc' };
+const ID_PREFIXES: Record<string, string> = {
+  reasoning: 'rs',
+  message: 'msg',
+  function_call: 'fc',
+  web_search_call: 'ws',
+};
 
 const PART_FIELDS: Record<string, string[]> = {
   input_text: ['type', 'text'],
@@ -23,7 +28,7 @@ export const responses: Dialect = {
         messages.push({ role: 'tool', ...readContent(item.output), call: item.call_id });
       } else if (item.role === 'user' || isOperator(item)) {
         messages.push({ role: isOperator(item) ? 'operator' : 'user', ...readContent(item.content) });
-      } else if (item.type !== 'reasoning') {
+      } else if (item.type !== 'reasoning' && item.type !== 'web_search_call') {
         if (messages.at(-1)?.role !== 'assistant') messages.push({ role: 'assistant', text: '' });
         const reply = messages.at(-1) as SeenMessage;
         if (item.type === 'function_call') {
@@ -37,7 +42,7 @@ export const responses: Dialect = {
     return messages;
   },
 
-  check(body, { refuseOperatorRole }) {
+  check(body, { refuseOperatorRole, checkSignatures = true }) {
     const sign = createSigner(responses, body);
     const ids = new Set();
     for (const [index, item] of body.input.entries()) {
@@ -60,19 +65,20 @@ export const responses: Dialect = {
       }
       const parts = item.role === 'user' ? item.content : item.output;
       for (const part of Array.isArray(parts) ? parts : []) checkPart(part, `input[${index}]`);
-      if (type !== 'reasoning') continue;
+      // Servers of open models take reasoning as text.
+      if (type !== 'reasoning' || item.content?.[0]?.type === 'reasoning_text') continue;
       demand(
         item.encrypted_content,
         `Item with id '${id}' not found. Items are not persisted when \`store\` is set to false.`,
       );
       demand(
-        item.encrypted_content === sign(item.summary.map((part: any) => part.text).join(''), index),
+        !checkSignatures || item.encrypted_content === sign(item.summary.map((part: any) => part.text).join(''), index),
         `The encrypted content for item ${id} could not be verified.`,
         'invalid_encrypted_content',
       );
       const next = body.input[index + 1];
       demand(
-        (next?.type === 'function_call' || next?.role === 'assistant') && (!id || next.id),
+        (next?.type?.endsWith('_call') || next?.role === 'assistant') && (!id || next.id),
         `Item '${id}' of type 'reasoning' was provided without its required following item.`,
       );
     }

@@ -55,6 +55,8 @@ export interface ServerOptions {
   refuseOperatorRole?: boolean;
   /** The type of part in which the chat API takes a PDF. `file` by default, as OpenAI has it. */
   pdfPart?: 'file' | 'image_url' | 'document_url' | 'none';
+  /** False takes any encrypted reasoning on the Responses API, for replies that a test writes itself. */
+  checkSignatures?: boolean;
   /** False leaves `requests` empty, for long runs. */
   retain?: boolean;
 }
