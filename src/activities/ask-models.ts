@@ -3,7 +3,7 @@ import type { ModelWindow, Overflow } from '../protocol/activities.js';
 import type { Definition } from '../protocol/definition.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Route } from '../protocol/events.js';
-import { DEFAULTS } from '../protocol/limits.js';
+import { DEFAULTS, LIMITS } from '../protocol/limits.js';
 import type { Model } from '../protocol/model.js';
 import { ModelError, modelErrorKindOf } from '../protocol/model-error.js';
 import { ActivityError, type Attempt } from './attempts.js';
@@ -51,6 +51,7 @@ export async function askModels<Result>(
   let overflow: Overflow | undefined;
   const ordered = current ? [...new Set([current, ...models])] : models;
   for (const model of ordered) {
+    const written = attempt.meter.total?.outputTokens ?? 0;
     try {
       if (errors.length > 0) asking.checkFit?.(model);
       const delivery = model === models[0] ? definition.delivery : deliveryOf(agent, model);
@@ -63,7 +64,8 @@ export async function askModels<Result>(
       return result;
     } catch (thrown) {
       attempt.signal.throwIfAborted();
-      const error = classify(thrown, () => route?.model === model.id || reached.has(endpointOf(model)));
+      const fault = classify(thrown, () => route?.model === model.id || reached.has(endpointOf(model)));
+      const error = unlessHopeless(attempt, model, fault, (attempt.meter.total?.outputTokens ?? 0) > written);
       errors.push(error);
       if (error.kind === 'overflow') overflow ??= asking.overflowOf?.(model, error);
       // Compaction cures this, and keeps the thread on its model.
@@ -95,6 +97,23 @@ function classify(thrown: unknown, hasAnswered: () => boolean): ModelError {
   const kind = modelErrorKindOf(thrown);
   const isOutage = kind === undefined || (kind === 'unreachable' && hasAnswered());
   return isOutage ? new ModelError('transient', messageOf(thrown)) : (thrown as ModelError);
+}
+
+const OVERLOAD = /overload|capacity|rate.?limit|unavailable/i;
+
+/**
+ * A server that answers, but never with a reply that can be used, is not down, and waiting cures nothing. Any sign of
+ * an outage starts the count anew.
+ */
+function unlessHopeless({ saved }: Attempt, model: Model, error: ModelError, hasWritten: boolean): ModelError {
+  const isOverload = [429, 503, 529].includes(error.status ?? 0) || error.retryAfterMs || OVERLOAD.test(error.message);
+  const spoilt = error.kind === 'transient' && (error.spoilt ?? (hasWritten && !isOverload && 'cut'));
+  const counts = saved.progress as Record<string, number> | undefined;
+  const count = spoilt ? (counts?.[model.id] ?? 0) + 1 : 0;
+  if (counts || spoilt) saved.progress = { ...counts, [model.id]: count };
+  if (!spoilt || count < LIMITS.spoiltReplies[spoilt]) return error;
+  const message = `${model.id} gave ${count} replies in a row that could not be used. The last: ${error.message}`;
+  return new ModelError('invalid-request', message, error);
 }
 
 /** Until the first model is worth asking again. */

@@ -149,6 +149,7 @@ export function reopen(execution: Execution, { prompt, keepOpen }: Partial<Conti
       cuts: 0,
       budgetFrom,
       strayCalls: undefined,
+      stall: undefined,
       retries: undefined,
       givenUp: undefined,
     });

@@ -54,7 +54,10 @@ export function render(
   for (const entry of entries) {
     const message = cachedMessage(entry, prefixes, route);
     const previous = messages.at(-1);
-    if (delivery === 'user-turn' || message.role !== 'user' || previous?.role !== 'tool') {
+    if (entry.type === 'notice' && entry.aside && previous?.role === 'tool') {
+      // A user message here would cost some models their reasoning.
+      messages[messages.length - 1] = { ...previous, text: `${previous.text}\n\n${message.text}` };
+    } else if (delivery === 'user-turn' || message.role !== 'user' || previous?.role !== 'tool') {
       messages.push(message);
     } else if (joinsResult(entry)) {
       messages[messages.length - 1] = merged(previous, message, entry);

@@ -88,6 +88,8 @@ export interface TurnState {
   cuts: number;
   /** Replies in a row whose call was written as text. */
   strayCalls?: number;
+  /** Set once a call has failed. */
+  stall?: Stall;
   /** How often a `finish` hook has sent it back to work. */
   retries?: number;
   /** Its span, for the workers to put theirs under. */
@@ -107,6 +109,16 @@ export interface TurnState {
   /** Set as soon as it is known how the turn will end. Its batch may still have to be settled. */
   ending?: Ending;
   ended?: boolean;
+}
+
+/** What has failed since the turn last made progress. Calls and results are digests. */
+export interface Stall {
+  /** Those in which a call has failed. */
+  steps: number;
+  /** By call: its latest result, and how often in a row it has had that. */
+  failures: Record<string, { result: string; times: number }>;
+  /** The latest results of calls that ran, newest first. To get one of them again is no progress. */
+  results: string[];
 }
 
 export interface Ending {

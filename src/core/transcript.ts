@@ -70,6 +70,8 @@ export function entryOf(fact: Fact): Entry | undefined {
     }
     case 'output.invalid':
       return { type: 'notice', text: fact.text, turn: fact.turn };
+    case 'turn.stalled':
+      return { type: 'notice', text: fact.text, aside: true, turn: fact.turn };
     default:
       return undefined;
   }

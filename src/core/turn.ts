@@ -13,7 +13,7 @@ import { NO_USAGE } from './usage.js';
 export function isAtBoundary({ transcript }: ThreadState, turn: TurnState): boolean {
   // Only a repair keeps a turn going otherwise. A compaction may have removed the batch, and a fork knows of no wait.
   const last = transcript.entries.at(-1);
-  const isAnswered = last?.type === 'notice' || (last?.type === 'reply' && last.calls.length === 0);
+  const isAnswered = (last?.type === 'notice' && !last.aside) || (last?.type === 'reply' && last.calls.length === 0);
   return (turn.steps > 0 && !isAnswered) || turn.answer !== undefined;
 }
 

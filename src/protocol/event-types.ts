@@ -17,6 +17,7 @@ const FACT_TYPES: Record<Fact['type'], true> = {
   'message.repeated': true,
   'turn.started': true,
   'turn.resumed': true,
+  'turn.stalled': true,
   'turn.interrupted': true,
   'turn.finished': true,
   'agent.changed': true,

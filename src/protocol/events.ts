@@ -62,6 +62,8 @@ export type TurnFact =
   | (Omit<PromptEntry, 'type'> & { type: 'turn.started'; turn: number })
   /** `resume` or `fork` took up a turn that had not completed. */
   | (Position & { type: 'turn.resumed' })
+  /** Its calls keep failing, and the model is given this warning. */
+  | (Position & { type: 'turn.stalled'; text: string })
   | { type: 'turn.finished'; turn: number; result: TurnResult }
   /** The thread's first definition, or one that differs from the previous turn's. */
   | { type: 'agent.changed'; definition: Definition }

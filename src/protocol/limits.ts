@@ -63,6 +63,11 @@ export const LIMITS = {
   cutReplies: 3,
   /** Replies in a row whose call is written as text, after which the turn fails. */
   strayCalls: 3,
+  /** With no progress between them: how often one call may fail in one way, and in how many steps any may fail. */
+  sameFailures: 6,
+  failingSteps: 20,
+  /** Attempts in a row at one request whose reply cannot be read, or breaks off, after which the model has failed. */
+  spoiltReplies: { malformed: 5, cut: 10 },
 } as const;
 
 export const DEFAULTS = {

@@ -29,17 +29,20 @@ export class ModelError extends Error {
   readonly retryAfterMs: number | undefined;
   /** For an overflow: the model's window in tokens, if the provider has stated it. */
   readonly contextWindow: number | undefined;
+  /** For a passing fault: the server is up, but its reply cannot be read, or has ended too soon. */
+  readonly spoilt: 'malformed' | 'cut' | undefined;
 
   constructor(
     kind: ModelErrorKind,
     message: string,
-    details: { status?: number; retryAfterMs?: number; contextWindow?: number } = {},
+    details: { status?: number; retryAfterMs?: number; contextWindow?: number; spoilt?: ModelError['spoilt'] } = {},
   ) {
     super(message);
     this.kind = kind;
     this.status = details.status;
     this.retryAfterMs = details.retryAfterMs;
     this.contextWindow = details.contextWindow;
+    this.spoilt = details.spoilt;
   }
 }
 

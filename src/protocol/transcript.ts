@@ -90,6 +90,8 @@ export interface ReportEntry extends Omit<ResultEntry, 'type'> {
 export interface NoticeEntry {
   type: 'notice';
   text: string;
+  /** It is about the results before it, and goes in their message. */
+  aside?: boolean;
 }
 
 /** Stands for everything that a compaction removed. */

@@ -9,6 +9,7 @@ import { deliverReports, hasBackground } from '../core/background.js';
 import { allowanceOf } from '../core/budget.js';
 import { absorb, record, type Why } from '../core/execution.js';
 import { drainInbox } from '../core/inbox.js';
+import { watchProgress } from '../core/progress.js';
 import { runningTurn, type TurnState } from '../core/state.js';
 import { archivingOf, deltaOf, holdsStoredContent, isOutput } from '../core/transcript.js';
 import { trimMissing } from '../core/trim.js';
@@ -78,9 +79,13 @@ export async function pinDefinition(execution: WorkflowExecution): Promise<Failu
 /** The one place that drains the inbox. An aborted request leaves neither a reply nor a failure. */
 export async function requestReply(execution: WorkflowExecution, turn: TurnState): Promise<Failure | undefined> {
   const mayDeliver = isAtBoundary(execution.state, turn) || isHurried(execution, turn);
+  const { background } = turn;
   if (mayDeliver) deliverReports(execution, turn);
   const steers = mayDeliver ? drainInbox(execution, turn) : [];
   turn.answer &&= undefined;
+  if (steers.length > 0) turn.stall &&= undefined;
+  else if (mayDeliver && !turn.isAsked) watchProgress(execution, turn, background);
+  if (turn.ending) return undefined;
   if (!execution.rules().awaitsAbandoned) turn.isAsked = true;
   const step = turn.steps + 1;
   const mayWait = hasBackground(turn) || undefined;

@@ -42,6 +42,8 @@ function describe(event: ThreadEvent): string | undefined {
       return `turn ${event.turn} started${event.role ? ` by an ${event.role}` : ''}${by}: ${safeLine(event.text)}`;
     case 'turn.resumed':
       return `turn ${event.turn} resumed after step ${event.step}`;
+    case 'turn.stalled':
+      return `turn ${event.turn} makes no progress, and the model is told: ${event.text}`;
     case 'turn.interrupted':
       return `turn ${event.turn} is being interrupted${by}`;
     case 'turn.finished': {

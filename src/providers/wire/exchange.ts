@@ -48,7 +48,8 @@ export async function exchange({ send, body, headers, reader, signal, stallTimeo
     clearTimeout(closing);
     signal.removeEventListener('abort', hangUp);
   }
-  if (!reader.complete) throw new ModelError('transient', 'ended its stream before the reply was whole.');
+  if (!reader.complete)
+    throw new ModelError('transient', 'ended its stream before the reply was whole.', { spoilt: 'cut' });
 }
 
 /** Read here, since the SDKs' readers hide keep-alive comments, some errors, and bodies that are no stream. */
@@ -62,7 +63,8 @@ async function readEvents(response: Response, reader: ReplyReader, onBytes: () =
       if (data.startsWith('[DONE]')) reader.end?.(true);
       if (event === 'ping' || !data.trim() || data.startsWith('[DONE]')) return;
       const parsed = parseJson(data);
-      if (parsed === undefined) throw new ModelError('transient', 'sent an event that is not JSON.');
+      if (parsed === undefined)
+        throw new ModelError('transient', 'sent an event that is not JSON.', { spoilt: 'malformed' });
       deliver(parsed, reader);
     },
     onError({ field, value }): void {

@@ -100,7 +100,8 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
       .toWellFormed();
 
   if (error instanceof ModelError) {
-    return new ModelError(error.kind, `${subject} ${quote(error.message)}`, { contextWindow: error.contextWindow });
+    const { contextWindow, spoilt } = error;
+    return new ModelError(error.kind, `${subject} ${quote(error.message)}`, { contextWindow, spoilt });
   }
   if (error instanceof ServerFailure) {
     const kind = classify(error, request);
@@ -108,6 +109,7 @@ export function toModelError(error: unknown, { id, endpoint, options, request }:
     const details = {
       status: error.status,
       retryAfterMs: error.retryAfterMs,
+      spoilt: UNPARSED.test(error.message) ? ('malformed' as const) : undefined,
       ...(kind === 'overflow' && limitOf(error)),
     };
     const remedy =
@@ -243,6 +245,8 @@ const IMPLIED_STATUS: [RegExp, number][] = [
 ];
 /** The model wrote a call that the server could not parse (Groq). Asked again, it writes another. */
 const BAD_SAMPLE = /tool_use_failed|output_parse_failed/;
+/** The same in the words of llama.cpp, Ollama and vLLM, which answer 500. */
+const UNPARSED = anyOf(BAD_SAMPLE, /(failed to parse|error parsing) (tool call|input)|while expecting start token/);
 
 /** A kind that names a remedy is given only if the request holds something for that remedy to change. */
 function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
