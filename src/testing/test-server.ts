@@ -1,7 +1,8 @@
 import type { DataConverter } from '@temporalio/common';
-import { TestWorkflowEnvironment } from '@temporalio/testing';
+import { type LocalTestWorkflowEnvironmentOptions, TestWorkflowEnvironment } from '@temporalio/testing';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { DEV_SERVER_ARGS, findTemporalBinary } from '../embedded/temporal-cli.js';
+import { messageOf } from '../protocol/errors.js';
 import { ATTRIBUTE_TYPES } from '../protocol/names.js';
 import { eventually } from '../system/eventually.js';
 import { STRICT_LIMIT_ARGS } from './strict-limits.js';
@@ -23,7 +24,7 @@ export async function openTestServer(
   const client = { dataConverter };
   if (address) return TestWorkflowEnvironment.createFromExistingServer({ address, namespace, client });
   const path = await findTemporalBinary({ log: (message) => process.stderr.write(`${message}\n`) });
-  const server = await TestWorkflowEnvironment.createLocal({
+  const server = await startPatiently({
     client,
     server: {
       namespace,
@@ -38,6 +39,14 @@ export async function openTestServer(
     return Object.keys(ATTRIBUTE_TYPES).every((name) => listed?.customAttributes[name]);
   }, 30_000);
   return server;
+}
+
+/** The SDK gives a server 5 s to start and then ends it, which is too soon on a machine that is busy with tests. */
+function startPatiently(options: LocalTestWorkflowEnvironmentOptions, triesLeft = 5): Promise<TestWorkflowEnvironment> {
+  return TestWorkflowEnvironment.createLocal(options).catch((error: unknown) => {
+    if (triesLeft === 0 || !messageOf(error).includes('did not start within')) throw error;
+    return startPatiently(options, triesLeft - 1);
+  });
 }
 
 function quietenRuntime(): void {
