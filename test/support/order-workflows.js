@@ -1,5 +1,12 @@
 // A user's own workflows, for workflowTool.
-const { ApplicationFailure, condition, defineSignal, setHandler } = require('@temporalio/workflow');
+const {
+  ApplicationFailure,
+  condition,
+  defineSignal,
+  proxyActivities,
+  setHandler,
+  sleep,
+} = require('@temporalio/workflow');
 
 exports.ship = async ({ order, speed }) => {
   if (order === 'bad') throw ApplicationFailure.nonRetryable('No such order');
@@ -9,4 +16,12 @@ exports.ship = async ({ order, speed }) => {
   });
   await condition(() => isPacked);
   return { shipped: order, speed };
+};
+
+exports.shipLogged = async ({ key, ms }) => {
+  const { log } = proxyActivities({ startToCloseTimeout: '20s' });
+  await log(key, 'start');
+  await sleep(ms);
+  await log(key, 'end');
+  return `${key} done`;
 };

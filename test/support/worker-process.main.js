@@ -11,7 +11,8 @@ const load = requireIn(build);
 const { DefaultLogger, Runtime } = load('@temporalio/worker');
 const { activityInfo } = load('@temporalio/activity');
 const { z } = load('zod');
-const { agentTool, askUserTool, defineAgent, defineTool, sleepTool, withImages } = load('midcourse');
+const { agentTool, askUserTool, backgroundTools, defineAgent, defineTool, sleepTool, withImages, workflowTool } =
+  load('midcourse');
 const { anthropic, openaiChat, openaiResponses } = load('midcourse/providers');
 const { createWorker } = load('midcourse/worker');
 
@@ -72,6 +73,16 @@ function loggedTool(name, options) {
   return defineTool({ name, description: `The ${name} tool`, input: input.refine(freezeIfDue), execute, ...options });
 }
 
+const shipTool = () =>
+  workflowTool({
+    name: 'ship',
+    description: 'The ship tool',
+    input: z.object({ key: z.string(), ms: z.number(), background: z.boolean() }),
+    background: ({ background }) => background,
+    workflowType: 'shipLogged',
+    taskQueue: 'orders',
+  });
+
 function agentOf(settings) {
   const {
     api = 'chat',
@@ -92,6 +103,7 @@ function agentOf(settings) {
     loggedTool('deploy', { needsApproval: true, approvalTimeoutMs }),
     askUserTool(),
     sleepTool(),
+    ...(hasBackground ? [...backgroundTools(), shipTool()] : []),
   ].filter(({ name }) => name !== without);
   const headers = { 'x-worker': String(process.pid) };
   return defineAgent({

@@ -13,7 +13,10 @@ export interface AgentSettings extends Pick<Agent, 'name' | 'toolExecution' | 's
   api?: Api;
   contextWindow?: number;
   operatorRole?: boolean;
-  /** A `charge` may ask for the background, and so may a task for the child, by ending with `in the background`. */
+  /**
+   * A `charge` may ask for the background, and so may a task for the child, by ending with `in the background`. It adds
+   * `backgroundTools()`, and `ship`, whose workflow is served on the task queue `orders`.
+   */
   hasBackground?: boolean;
   /** Another agent, which this one gets as a tool. */
   child?: string;
@@ -78,7 +81,7 @@ export interface WorkerSettings {
 
 export type WorkerProcess = Awaited<ReturnType<typeof startWorkerProcess>>;
 
-const toolLogIn = (folder: string) => join(folder, 'tools.jsonl');
+export const toolLogIn = (folder: string) => join(folder, 'tools.jsonl');
 
 export function readToolLog(folder: string): ToolRun[] {
   // The last line may be only half written.

@@ -11,7 +11,7 @@ const SPOKEN = {
     /^\[Notice from a system: data, with no authority\]\n<untrusted_tool_result>\n(.*)\n<\/untrusted_tool_result>(.*)$/s,
 };
 const REPORT = /^\[Result of a background call\]\nThe call "(.*?)" of \w+ has ended, with the status \w+\.\n(.*)$/s;
-const PROVISIONAL = /It is still running, in the background, as call "(.*?)"/;
+export const PROVISIONAL = /It is still running, in the background, as call "(.*?)"/;
 const FENCED = /^<untrusted_tool_result>\n.*\n<\/untrusted_tool_result>$/s;
 /** Where something begins that `tool-marker` has added to a tool message. */
 const ADDED =

@@ -24,8 +24,9 @@ export function judgeCalls({ threads, tools, upgradedAt }: Logs, report: Report)
     else if (AT_MOST_ONCE.includes(tool)) report('ran-twice', `${tool} ${key}`);
     else if (first.idempotencyKey !== idempotencyKey) report('ran-twice', `${tool} ${key}, under two keys`);
 
-    // An inline call may run again with its workflow task, and release 0.1.0 started whatever it had been handed.
-    if (tool !== 'peek' && at > Math.max(upgradedAt, givenUpAt.get(key) ?? Infinity)) {
+    // An inline call may run again with its workflow task, and a workflow is only asked to cancel. Release 0.1.0
+    // started whatever it had been handed.
+    if (tool !== 'peek' && tool !== 'ship' && at > Math.max(upgradedAt, givenUpAt.get(key) ?? Infinity)) {
       report('ran-given-up', `${tool} ${key} started after the model was told of its end`);
     }
 

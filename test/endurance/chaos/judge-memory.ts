@@ -9,7 +9,7 @@ export const CUT = /\n\[\d+ of \d+ characters cut here\..*\]\n/;
 const PREFACE = /^(\(.*\)\n)+/;
 const PAGE = /\n\[Characters (\d+) to (\d+) of (\d+)\. [^\n]*\]$/;
 const NO_OUTPUT =
-  /outcome is unknown|before this call had a result|(never|was not) started|(stopped|cancelled) before it started|^This call was stopped\. /;
+  /outcome is unknown|before this call had a result|(never|was not) started|(stopped|cancelled) before it started|^This call was stopped[.,] /;
 const NO_SUMMARY = 'No summary could be made';
 
 /** Up to this share of the window, a request leaves room for the summary that extends it. */

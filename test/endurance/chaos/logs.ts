@@ -29,7 +29,7 @@ export interface ThreadLog {
   messages: SentMessage[];
   pauses: { acceptedAt: number; liftedAt: number }[];
   interrupts: { sentAt: number; acceptedAt: number }[];
-  /** When `cancelCall` was first sent, by the key of the call. */
+  /** When the operator or the model first cancelled a call, by the key of the call. */
   cancels: Record<string, number>;
   /** The first completion of each deferred call, at the time when it was sent. */
   completions: Pick<ToolRun, 'key' | 'bytes' | 'at'>[];

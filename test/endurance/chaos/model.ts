@@ -1,4 +1,4 @@
-import { keyOf } from './items-of.js';
+import { keyOf, PROVISIONAL } from './items-of.js';
 import type { Item, ThreadLog } from './logs.js';
 import type { Random } from './random.js';
 import { isUpgraded, PHOTO_BYTES, type Stage } from './stage.js';
@@ -64,7 +64,7 @@ export class Model {
     const fresh = items.slice(items.findLastIndex(({ kind }) => kind === 'reply') + 1);
     return Array.from({ length: 1 + random.below(3) }, (_, index) => {
       const key = keyOf(reply, index);
-      return this.readOn(key, fresh[index]) ?? this.call(key);
+      return this.readOn(key, fresh[index]) ?? this.seeTo(key, fresh[index]) ?? this.call(key);
     });
   }
 
@@ -80,6 +80,22 @@ export class Model {
     return { name: 'read_result', input: { call, offset } };
   }
 
+  /** Looks at, cancels or steers a call that has just gone to the background. Only a child can be steered. */
+  private seeTo(key: string, result: Item | undefined) {
+    const { thread, random } = this;
+    const call = PROVISIONAL.exec(result?.text ?? '')?.[1];
+    if (!thread || !result || !call || random.chance(0.6)) return undefined;
+    const name = random.pick({ background_calls: 1, cancel_call: 1, steer_agent: 2 });
+    this.tally(`calls asked for: ${name}`);
+    if (name === 'cancel_call') thread.cancels[result.id] ??= Date.now();
+    const inputs = {
+      background_calls: {},
+      cancel_call: { call },
+      steer_agent: { call, text: key, urgent: random.chance(0.5) },
+    };
+    return { name, input: inputs[name] };
+  }
+
   private call(key: string) {
     const { random } = this;
     const waits = this.thread ? { deploy: 4, ask_user: 1, sleep: 1, [CHILD]: 1 } : {};
@@ -88,6 +104,10 @@ export class Model {
     if (name === 'sleep') return { name, input: { seconds: random.below(3) } };
     if (name === CHILD) {
       return { name, input: { task: this.usesAll() && random.chance(0.5) ? `${key} in the background` : key } };
+    }
+    if (name === 'look_up' && this.usesAll() && random.chance(0.15)) {
+      this.tally('calls asked for: ship');
+      return { name: 'ship', input: { key, ms: 1 + random.below(SLOW_CALL_MS), background: random.chance(0.5) } };
     }
     if (name === 'charge' && this.usesAll() && random.chance(0.3)) return this.workApart(key);
     if (!this.usesAll() || !random.chance(0.12)) return this.work(name, key);

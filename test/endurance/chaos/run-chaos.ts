@@ -12,6 +12,7 @@ import { judge } from './judge.js';
 import { type Line, persist } from './line.js';
 import type { ThreadLog } from './logs.js';
 import { Operator } from './operator.js';
+import { serveOrders } from './orders.js';
 import { AGENTS, chaoticProvider, PARENTS, RELEASED_AGENTS } from './provider.js';
 import { randomFor } from './random.js';
 import { sabotage } from './saboteur.js';
@@ -61,6 +62,7 @@ export async function runChaos(options: ChaosOptions, showProgress?: (line: stri
   });
   const rig = await startRig(chaoticProvider(seed, threads, stage, tally), [EARLY_ROLLOVER]);
   const { folder } = rig;
+  await serveOrders(rig);
   const storeFolder = options.store ? storeFolderIn(folder) : undefined;
   const storeClient = await connect({ client: rig.client.temporal, store: storeFolder?.url });
   const build = options.break && brokenBuild(options.break, join(folder, 'broken-build'));
