@@ -82,7 +82,7 @@ test('bad usage and a query without a match do not pass', async () => {
       [id, '--limit', '1'],
       [id, '--reword', 'a'],
       ['no.json'],
-      [id, '--on-workers'],
+      [id],
       ['--on-workers', '--query', `WorkflowId = "${id}"`],
     ].map((args) => run(['rerun', ...args])),
   );

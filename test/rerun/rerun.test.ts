@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { z } from 'zod';
+import { connect } from '../../src/client/index.js';
 import {
   agentTool,
   askUserTool,
@@ -335,6 +336,27 @@ test('a fork, a resumed turn and a turn that is still running', async () => {
   expect(report).toMatchObject({ differences: [], rerun: { turns: [{ status: 'unfinished', steps: [{ step: 2 }] }] } });
 });
 
+test('each turn keeps its agent, and a later history alone gets its beginning from the store', async () => {
+  const others = (model) => [defineAgent({ name: 'billing', instructions: 'Bill.', model })];
+  const long = 'word '.repeat(4000).trim();
+  const world = await record([long, 'Two', 'Three'], { others, store: folderStore().url });
+  const { prompt, thread, agents, taskQueue, requests, again } = world;
+  await (await prompt('One')).result();
+  await (await prompt('Two')).result();
+  await thread.handOver('billing');
+  await (await prompt('Three')).result();
+
+  const { report, requests: played } = await again([long, 'Two', 'Three']);
+  expect(played.map(shapeOf)).toEqual(requests.slice(0, 3).map(shapeOf));
+  expect(report.rerun.agents).toEqual(['test', 'billing']);
+
+  const third = (await collect(agents.histories({ threadId: thread.id }))).slice(2, 3);
+  const alone = await again(['Three'], {}, { rerun: () => agents.rerun(third) } as any);
+  expect(alone.requests.map(shapeOf)).toEqual([shapeOf(requests[2])]);
+  const storeless = await connect({ client: agents.temporal, taskQueue, store: '' });
+  await expect(storeless.rerun(third)).rejects.toMatchObject({ code: 'store-unavailable' });
+});
+
 test('many threads, with progress, and a later query finds no more', async () => {
   let isChanged = false;
   const respond = ({ messages }) =>
@@ -354,6 +376,7 @@ test('many threads, with progress, and a later query finds no more', async () =>
   ]);
   expect((await agents.rerunAll(query)).map(({ threadId }) => threadId).sort()).toEqual(ids.sort());
   expect(await agents.rerunAll(query, { limit: 1 })).toHaveLength(1);
+  await expect(agents.rerunAll(query, { model: 'nonsense', concurrency: 2 })).rejects.toThrow('provider/name');
 });
 
 test('refusals name their cause, and an abort ends the request', async () => {

@@ -84,11 +84,12 @@ async function run(sources: string[], options: Options): Promise<void> {
     return report.differences.length === 0;
   };
   try {
-    const isSame = await withClient(project, (client) =>
-      options.onWorkers
-        ? rerun(client, options.taskQueue)
-        : withWorker(project, options, (queue) => rerun(client, queue)),
-    );
+    const isSame = await withClient(project, async (client) => {
+      if (options.onWorkers) return rerun(client, options.taskQueue);
+      // Starting the worker is most of a short rerun's time, which a mistyped id need not wait for.
+      if (!histories && !query) await client.thread(sources[0] as string).describe();
+      return withWorker(project, options, (taskQueue) => rerun(client, taskQueue));
+    });
     if (!isSame) process.exitCode = EXIT.failed;
   } catch (error) {
     if (!stopping.signal.aborted) throw error;

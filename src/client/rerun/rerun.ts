@@ -104,19 +104,22 @@ export async function rerunAll(session: Session, query: string, options: RerunAl
   const waiting = results.values();
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, ...(given ? [given] : [])]);
-  let done = 0;
+  const workers = Math.min(concurrency, results.length);
+  let [done, unserved] = [0, 0];
   const work = async (): Promise<void> => {
     for (const result of waiting) {
       try {
         result.report = await rerunThread({ ...session, threadId: result.threadId }, { ...each, signal });
       } catch (error) {
         if (signal.aborted || isMidcourseError(error, 'server-unreachable')) throw error;
+        // Each takes seconds to find that out, so it is not asked of hundreds if the first ones all do.
+        const isUnserved = isMidcourseError(error, 'no-worker') || isMidcourseError(error, 'invalid-config');
+        if (isUnserved && ++unserved > done && unserved === workers) throw error;
         if (!isMidcourseError(error, 'step-not-found')) result.error = messageOf(error);
       }
       onProgress?.({ done: ++done, total: results.length, result });
     }
   };
-  const workers = Math.min(concurrency, results.length);
   await Promise.all(Array.from({ length: workers }, () => work().catch((error: unknown) => failed.abort(error))));
   signal.throwIfAborted();
   return results;
