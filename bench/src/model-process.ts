@@ -1,6 +1,7 @@
 // A Chat Completions server that follows the script in each request. A GET takes its record of the jobs.
 import { createServer, type ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { machineMs } from './clock.js';
 import { ANSWER, BYTES_PER_TOKEN, MARK, MODEL, RESULT_BYTES, TOKEN_INTERVAL_MS, TOOL } from './workload.js';
 
 export interface JobRecord {
@@ -8,6 +9,8 @@ export interface JobRecord {
   step: number;
   /** Whether the last request held the prompt and every tool result. */
   whole: boolean;
+  /** When the first request had arrived whole. */
+  firstAt: number;
 }
 
 let jobs: Record<string, JobRecord> = {};
@@ -19,7 +22,7 @@ async function reply(body: Buffer, response: ServerResponse): Promise<void> {
   const [step = 0, steps = 0, delayMs = 0, tokens = 0] = numbers.map(Number);
   const isLast = step === steps;
   const whole = isLast && count(body, `${MARK}${id}:`) === steps && body.length > (steps - 1) * RESULT_BYTES;
-  jobs[id] = { requests: (jobs[id]?.requests ?? 0) + 1, step, whole };
+  jobs[id] = { requests: (jobs[id]?.requests ?? 0) + 1, step, whole, firstAt: jobs[id]?.firstAt ?? machineMs() };
 
   const input = JSON.stringify({ ref: [id, step + 1, steps, delayMs, tokens].join(':') });
   const call = {
@@ -44,7 +47,7 @@ async function reply(body: Buffer, response: ServerResponse): Promise<void> {
   const began = performance.now();
   for (let token = 1; token <= tokens; token++) {
     await sleep(Math.max(0, began + token * TOKEN_INTERVAL_MS - performance.now()));
-    response.write(`data: ${json({ delta: { content: `${process.hrtime.bigint() / 1000n} ` } })}\n\n`);
+    response.write(`data: ${json({ delta: { content: `${Math.round(machineMs() * 1000)} ` } })}\n\n`);
   }
   const chunks = [json({ delta: message }), json({ delta: {}, finish_reason }, { usage }), '[DONE]'];
   response.end(chunks.map((chunk) => `data: ${chunk}\n\n`).join(''));

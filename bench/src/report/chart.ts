@@ -6,6 +6,8 @@ const PANELS = {
   steps: ['Time a step, 100 steps', 'ms, less is better'],
   context: ['Time a step, 200,000 tokens', 'ms, less is better'],
   throughput: ['50 agents at once', 'steps a second, more is better'],
+  pace: ['CPU for a request of 10 s', 'ms, less is better'],
+  first: ['Time to the first request', 'ms, less is better'],
   history: ['History for 200 steps', 'MB, less is better'],
   lag: ['Token lag', 'ms, less is better'],
   actions: ['Billed actions a streamed step', 'fewer is better'],

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { machineMs } from '../clock.js';
 import type { ContenderName } from '../contenders/index.js';
 import type { Job, Script } from '../workload.js';
 import { newJob, Rig, type Surroundings, Terminated } from './rig.js';
@@ -100,9 +101,8 @@ export async function readTokens(rig: Rig, job: Job, promptly: boolean): Promise
   await rig.run([job], async () => {
     const started = await rig.driver.start(job);
     for await (const text of started.text(promptly)) {
-      // The monotonic clock is the same in all of a machine's processes.
-      const now = Number(process.hrtime.bigint() / 1000n);
-      for (const sent of text.match(/\d+/g) ?? []) lags.push((now - Number(sent)) / 1000);
+      const now = machineMs();
+      for (const sent of text.match(/\d+/g) ?? []) lags.push(now - Number(sent) / 1000);
     }
     return started.answer();
   });

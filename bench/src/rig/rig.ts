@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { tsToMs } from '@temporalio/common';
 import type { Destination, Driver, WorkerSetup } from '../contenders/contender.js';
 import { type ContenderName, loadContender } from '../contenders/index.js';
+import type { JobRecord } from '../model-process.js';
 import { ANSWER, type Job, promptOf, type Script } from '../workload.js';
 import { Program, SCRATCH } from './program.js';
 import { type ModelServer, type ServerKind, startTemporalServer, type TemporalServer } from './servers.js';
@@ -31,6 +32,8 @@ export function newJob(script: Script): Job {
 /** One contender with a fresh server of its own, so that nobody else's data is in its way. */
 export class Rig {
   readonly workers: Program[] = [];
+  /** What the model server saw of the jobs that were verified last. */
+  records: Record<string, JobRecord> = {};
 
   private constructor(
     readonly name: ContenderName,
@@ -96,10 +99,10 @@ export class Rig {
 
   /** Throws unless every step and tool call happened, and nothing was compacted. Gives the requests beyond those. */
   async verify(jobs: Job[], answers: string[]): Promise<number> {
-    const records = await this.around.model.takeRecords();
+    this.records = await this.around.model.takeRecords();
     let repeats = 0;
     for (const [index, { id, steps }] of jobs.entries()) {
-      const record = records[id];
+      const record = this.records[id];
       if (!record?.whole || record.requests < steps || !answers[index]?.endsWith(ANSWER)) {
         const seen = JSON.stringify({ ...record, answer: answers[index]?.slice(-200) });
         throw new Error(`${this.name} did not do all of a job of ${steps} steps: ${seen}`);

@@ -1,6 +1,8 @@
-import { actions, history, lag } from './costs.js';
+import { actions, busy, turnActions } from './actions.js';
+import { history, lag } from './costs.js';
 import { active, idle } from './load.js';
 import { operations } from './operations.js';
+import { first, pace } from './real-pace.js';
 import type { Scenario } from './scenario.js';
 import { context, long, spread, steps, throughput } from './speed.js';
 import { start, steer } from './start-up.js';
@@ -11,9 +13,13 @@ export const SCENARIOS: Record<string, Scenario> = {
   long,
   context,
   throughput,
+  pace,
+  first,
   history,
   lag,
   actions,
+  'turn-actions': turnActions,
+  busy,
   start,
   idle,
   active,
