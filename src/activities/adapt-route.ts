@@ -21,8 +21,8 @@ export interface Conversation {
 
 /**
  * Changes to `tool-marker` where a user message in mid-turn does harm, unless the agent names its delivery. The server's
- * own word counts first. Without it, unsigned reasoning is the sign: the chat templates that show a model its reasoning
- * drop it at the next user message, with few exceptions. That guess waits until there is something to deliver.
+ * own word counts first. Without it, unsigned reasoning is the sign: most chat templates that show a model its reasoning
+ * drop it at the next user message. That guess waits until there is something to deliver.
  */
 export async function suitedRoute(
   route: Route,

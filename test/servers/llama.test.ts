@@ -56,7 +56,8 @@ const awkwardTools = toTools(
     });
   });
 
-  test.each(['chat'] as const)(
+  // On the Messages API the server drops a tool's image without a word.
+  test.each(['chat', 'responses'] as const)(
     'an image that the model cannot see costs neither the turn nor its reasoning: %s',
     async (api) => {
       const server = await serve(templateWith('drops thinking'), LOOKS);
@@ -64,7 +65,7 @@ const awkwardTools = toTools(
       const { ending, steps } = await (await startRig()).run(server, server.model(api), { output, maxSteps: 3 });
       expect(ending).toBe('limit');
       expect(steps[2].prompt).toContain('Images left out');
-      if (api === 'chat') expect(steps[2].thoughts).toBe(2);
+      expect(steps[2].thoughts).toBe(2);
     },
   );
 

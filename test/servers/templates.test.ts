@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import { APIS, type ApiName, hasLlama } from './llama-server.js';
-import { HABITS, LOOKS, STEERS, STEPS, type Step, serve, startRig, TASK, templateWith } from './steered-turn.js';
+import { HABITS, LOOKS, STEERS, type Step, serve, startRig, TASK, templateWith } from './steered-turn.js';
 
 // Runs on our own templates, or on the folder that the variable names. Then it prints a table.
 
@@ -16,6 +16,7 @@ const templates = folder
 const OUR_DELIVERIES = { none: 'user-turn', 'needs types': 'user-turn' };
 
 const rows: string[][] = [];
+const recorded = {};
 
 afterAll(() => {
   if (!folder) return;
@@ -47,26 +48,26 @@ function summary(steps: Step[], refusals: string[]) {
     const row = [name];
     rows.push(row);
     const { supports_tools: listsTools, supports_tool_calls: showsCalls } = await server.abilities();
-    if (folder && !(listsTools && showsCalls)) return void row.push('no tools');
+    if (folder && !listsTools && !showsCalls) return void row.push('no tools');
     const { run } = await startRig();
 
     const faults: string[] = [];
     for (const api of APIS) {
-      const reply = folder ? await recordedReply(api) : undefined;
-      const turn = (options) => run(server, server.model(api), { reply, ...options });
+      if (folder) recorded[api] ??= await recordedReply(api);
+      const turn = (options) => run(server, server.model(api), { reply: recorded[api], ...options });
       const { steps, ending, refusals } = await turn({ steered: true });
       const thoughts = steps.map((step) => step.thoughts);
       if (api === 'chat' && folder) {
-        const forced = await turn({ steered: true, delivery: 'user-turn' });
-        row.push(summary(forced.steps, forced.refusals), `\`${steps.at(-1)?.delivery}\``);
-        // No template shows more than every thought, so only one that shows fewer needs the comparison.
-        const usual = thoughts.at(-1) === STEPS - 1 ? steps : (await turn({ delivery: 'user-turn' })).steps;
-        if (usual.some((step, index) => step.thoughts !== thoughts[index])) faults.push(`thoughts: ${thoughts}`);
+        const forced = await turn({ steered: true, delivery: 'user-turn', maxSteps: 4 });
+        row.push(summary(forced.steps, forced.refusals), `\`${steps.at(-1)?.delivery ?? 'none'}\``);
       } else if (!folder) {
         expect(steps.at(-1)?.delivery).toBe(OUR_DELIVERIES[name] ?? 'tool-marker');
-        if (api === 'chat') expect(thoughts).toEqual([0, 1, 2, 3, 4]);
+        expect(thoughts).toEqual([0, 1, 2, 3, 4]);
       }
       row.push(summary(steps, refusals));
+      // The steps before the first steer show how many thoughts the template keeps.
+      const usual = (index: number) => thoughts[2] + (thoughts[2] - thoughts[1]) * (index - 2);
+      if (thoughts.some((count, index) => index > 2 && count !== usual(index))) faults.push(`${api}: ${thoughts}`);
       if (ending !== 'limit' || refusals.length > 0) faults.push(`${api}: ${refusals.at(-1) ?? ending}`);
       for (const [step, steer] of Object.entries(STEERS)) {
         const { prompt = '', reused = 0 } = steps[Number(step) - 1] ?? {};

@@ -89,7 +89,9 @@ async function judge(agent: ResolvedAgent, thread: Thread, reference: string): P
       `Try ${other} on the agent, or a stronger model.`,
     );
   }
-  if (delivery === deliveryOf(agent)) return finding('ok', `followed the steer, given by ${delivery}`);
+  const mayAdapt = !agent.steering?.delivery && model.rewritesAtUserMessage;
+  if (delivery === deliveryOf(agent) || (mayAdapt && (await mayAdapt.call(model)) !== false))
+    return finding('ok', `followed the steer, given by ${delivery}`);
   return finding(
     'warn',
     'followed the steer, but only after its server had refused a request',

@@ -115,6 +115,7 @@ export class AnthropicReader implements ReplyReader {
     const blocks = this.blocks.flatMap((block) => this.toNative(block, signs) ?? []);
     // A message may not end in thinking.
     while (blocks.at(-1)?.type.endsWith('thinking')) blocks.pop();
+    const hasThought = blocks.some(({ type }) => type.endsWith('thinking'));
     const usedServerTool = blocks.some(({ type }) => type === 'server');
     return {
       text: this.words.text,
@@ -126,7 +127,8 @@ export class AnthropicReader implements ReplyReader {
       rawStop,
       usage: totalOf([...this.earlier, this.usage]),
       ...(usedServerTool && { multiPass: true }),
-      native: usedServerTool || blocks.some(({ type }) => type.endsWith('thinking')) ? blocks : undefined,
+      native: usedServerTool || hasThought ? blocks : undefined,
+      ...(hasThought && !signs && !usedServerTool && { unsigned: true }),
     };
   }
 
@@ -152,7 +154,8 @@ export class AnthropicReader implements ReplyReader {
   /** Nothing for what the server would refuse, such as blank text. */
   private toNative({ start, span, signature, json, citations }: Block, signs: boolean): NativeBlock | undefined {
     const { type, id, data } = start;
-    if (type === 'tool_use') return { type, id: id ?? '' };
+    // Only a signature needs the server's id, which Mistral's chat templates would refuse.
+    if (type === 'tool_use') return { type, id: (signs && id) || '' };
     if (type === 'thinking' && (signs ? signature : span)) return { type, signature, ...(span && { span }) };
     if (type === 'redacted_thinking' && data) return { type, data };
     if (isServerBlock(start)) {

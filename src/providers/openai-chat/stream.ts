@@ -126,7 +126,10 @@ export class ChatReader implements ReplyReader {
       usage: toTokenUsage(this.usage),
       ...(this.usage.server_tool_use && { multiPass: true }),
       native: Object.keys(native).length ? native : undefined,
-      ...(native.field && !native.extra && !native.callExtras && { unsigned: true }),
+      ...((native.field || native.wrapping) &&
+        !native.details &&
+        !native.extra &&
+        !native.callExtras && { unsigned: true }),
     };
   }
 

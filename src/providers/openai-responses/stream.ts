@@ -89,6 +89,8 @@ export class ResponsesReader implements ReplyReader {
     const { status, incomplete_details: details, usage } = this.response;
     const rawStop = details?.reason ?? status;
     const refused = rawStop === 'content_filter' || this.items.some((item) => item.refused);
+    const native = this.native();
+    const has = (type: NativeItem['type']): boolean => Boolean(native?.some((item) => item.type === type));
     return {
       text: this.words.text,
       reasoning: this.words.reasoning,
@@ -105,7 +107,8 @@ export class ResponsesReader implements ReplyReader {
         ...chargesOf(usage, usage?.input_tokens_details?.cache_write_tokens),
       },
       ...(this.items.some((item) => item.isServerCall) && { multiPass: true }),
-      native: this.native(),
+      native,
+      ...(has('plain_reasoning') && !has('reasoning') && !has('server_call') && { unsigned: true }),
     };
   }
 
