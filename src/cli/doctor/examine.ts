@@ -1,5 +1,5 @@
 import { Catalog } from '../../activities/catalog.js';
-import { type Agent, deliveryOf, modelsOf, type ResolvedAgent } from '../../agents/define-agent.js';
+import { type Agent, modelsOf, type ResolvedAgent } from '../../agents/define-agent.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Model } from '../../protocol/model.js';
 import { modelErrorKindOf } from '../../protocol/model-error.js';
@@ -43,7 +43,7 @@ export async function* examine(options: DoctorOptions): AsyncGenerator<Finding> 
     );
     if (finding.status === 'ok') answering.add(model);
     yield finding;
-    if (model.assumptions) yield listAssumptions(model, users);
+    if (model.assumptions) yield await listAssumptions(model, users);
   }
 
   for (const { name } of agents.filter(({ model }) => typeof model === 'function')) {
@@ -91,13 +91,23 @@ export function checkNode(version: string): Finding {
   return { check: 'node', status: 'fail', detail: `${version} is too old`, fix: `Install Node.js ${oldest} or later.` };
 }
 
-function listAssumptions(model: Model, users: ResolvedAgent[]): Finding {
-  const byDefault = model.delivery ? 'it loses its reasoning at a user message' : 'the default';
+async function listAssumptions(model: Model, users: ResolvedAgent[]): Promise<Finding> {
+  const usual = await usualDelivery(model);
   const deliveries = users.map(
-    (agent) => `steers by ${deliveryOf(agent, model)} (${agent.steering?.delivery ? 'your setting' : byDefault})`,
+    ({ steering }) => `steers by ${steering?.delivery ? `${steering.delivery} (your setting)` : usual}`,
   );
   const phrases = new Set([...(model.assumptions ?? []), ...deliveries]);
   return { check: 'assumed', status: 'ok', detail: `${model.id}: ${[...phrases].join('; ')}` };
+}
+
+async function usualDelivery(model: Model): Promise<string> {
+  if (model.delivery) return `${model.delivery} (what suits this model)`;
+  // A model that cannot be reached has a finding of its own.
+  const rewrites = await model.rewritesAtUserMessage?.().catch(() => undefined);
+  if (rewrites) return "tool-marker (the server's chat template)";
+  return rewrites === false
+    ? 'user-turn (the default)'
+    : 'user-turn, or tool-marker if that would cost it its reasoning';
 }
 
 const TIMEOUT_MS = 120_000;
