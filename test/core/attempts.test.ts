@@ -1,5 +1,6 @@
 import { askModels } from '../../src/activities/ask-models.js';
 import { Cooldowns } from '../../src/activities/cooldowns.js';
+import { Meter } from '../../src/activities/meter.js';
 import { ThreadCache } from '../../src/activities/thread-cache.js';
 import { ModelError } from '../../src/index.js';
 
@@ -13,7 +14,12 @@ test.each([
     const [model, small] = ['large', 'small'].map((id) => ({ id, contextWindow: 8000 }));
     const info = { attempt: 5, scheduledTimestampMs: Date.now() - waitedMs };
     const asking: any = {
-      attempt: { signal: new AbortController().signal, context: { info, log: { warn() {} } } },
+      attempt: {
+        signal: new AbortController().signal,
+        context: { info, log: { warn() {} } },
+        meter: new Meter(),
+        saved: {},
+      },
       agent: { model, fallbacks: [small] },
       definition: {},
       reached: new Set(),

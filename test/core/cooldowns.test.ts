@@ -1,5 +1,6 @@
 import { askModels } from '../../src/activities/ask-models.js';
 import { Cooldowns } from '../../src/activities/cooldowns.js';
+import { Meter } from '../../src/activities/meter.js';
 import { ModelError } from '../../src/index.js';
 import { openaiChat } from '../../src/providers/index.js';
 
@@ -33,7 +34,7 @@ function workerFor(isRefused: (model) => boolean, retryAfterMs = 1000) {
   };
   async function thread(agent, signal = new AbortController().signal) {
     for (const info = { attempt: 1, scheduledTimestampMs: Date.now() }; ; info.attempt++) {
-      const attempt = { signal, context: { info, log: { warn() {} } } };
+      const attempt = { signal, context: { info, log: { warn() {} } }, meter: new Meter(), saved: {} };
       try {
         return await askModels({ attempt, agent, definition: {}, reached: new Set(), cooldowns } as any, ask);
       } catch (error: any) {

@@ -152,6 +152,18 @@ describe('reasoning', () => {
     expect(sent.tool_calls.map((sentCall: any) => sentCall.extra_content)).toEqual([extra_content, undefined]);
   });
 
+  test.each([
+    [{ reasoning: 'Hm' }, true],
+    [{ content: '<think>Hm</think>' }, true],
+    [{ reasoning_details: [{ type: 'reasoning.text', text: 'Hm', signature: '' }] }, true],
+    [{ reasoning_details: [{ type: 'reasoning.text', text: 'Hm', signature: 'c2ln' }] }, undefined],
+    [{ reasoning_details: [{ type: 'reasoning.summary', summary: 'Hm' }] }, undefined],
+    [{ reasoning: 'Hm', extra_content: { google: { thought_signature: 'c2ln' } } }, undefined],
+    [{}, undefined],
+  ])('%j is unsigned: %s', async (delta, unsigned) => {
+    expect((await read(stream(delta, { content: 'Hi' }))).unsigned).toBe(unsigned);
+  });
+
   test("joins OpenRouter's details, and ties them to the id that is sent", async () => {
     const text = { type: 'reasoning.text', format: 'f', index: 0 };
     const encrypted = { type: 'reasoning.encrypted', data: 'ZGF0YQ', index: 0 };

@@ -110,3 +110,11 @@ test.each([
     expect(paths).toEqual(['/v1/chat/completions']);
   },
 );
+
+test.each([
+  ['openrouter/qwen/qwen3-32b', true],
+  ['openrouter/anthropic/claude-sonnet-5.6', false],
+  ['deepseek/deepseek-reasoner', false],
+])('the hosted %s is judged by its reasoning: %s', async (name, isJudged) => {
+  expect(await modelFromName(name, { apiKey: 'k' }).rewritesAtUserMessage?.()).toBe(isJudged ? undefined : false);
+});

@@ -112,11 +112,12 @@ export class AnthropicReader implements ReplyReader {
     const { stopReason: rawStop } = this;
     // Open models sign nothing. Claude's thinking without a signature has lost it on the way, and would be refused.
     const signs = /claude/i.test(this.model) || this.blocks.some(({ signature, start }) => signature || start.data);
-    const blocks = this.blocks.flatMap((block) => this.toNative(block, signs) ?? []);
+    const usedServerTool = this.blocks.some(({ start }) => isServerBlock(start));
+    const keepsIds = signs || usedServerTool;
+    const blocks = this.blocks.flatMap((block) => this.toNative(block, { signs, keepsIds }) ?? []);
     // A message may not end in thinking.
     while (blocks.at(-1)?.type.endsWith('thinking')) blocks.pop();
     const hasThought = blocks.some(({ type }) => type.endsWith('thinking'));
-    const usedServerTool = blocks.some(({ type }) => type === 'server');
     return {
       text: this.words.text,
       reasoning: this.words.reasoning,
@@ -128,7 +129,7 @@ export class AnthropicReader implements ReplyReader {
       usage: totalOf([...this.earlier, this.usage]),
       ...(usedServerTool && { multiPass: true }),
       native: usedServerTool || hasThought ? blocks : undefined,
-      ...(hasThought && !signs && !usedServerTool && { unsigned: true }),
+      ...(hasThought && !keepsIds && { unsigned: true }),
     };
   }
 
@@ -152,10 +153,13 @@ export class AnthropicReader implements ReplyReader {
   }
 
   /** Nothing for what the server would refuse, such as blank text. */
-  private toNative({ start, span, signature, json, citations }: Block, signs: boolean): NativeBlock | undefined {
+  private toNative(
+    { start, span, signature, json, citations }: Block,
+    { signs, keepsIds }: { signs: boolean; keepsIds: boolean },
+  ): NativeBlock | undefined {
     const { type, id, data } = start;
-    // Only a signature needs the server's id, which Mistral's chat templates would refuse.
-    if (type === 'tool_use') return { type, id: (signs && id) || '' };
+    // An open model's calls go back under our ids, since Mistral's chat templates refuse the server's.
+    if (type === 'tool_use') return { type, id: (keepsIds && id) || '' };
     if (type === 'thinking' && (signs ? signature : span)) return { type, signature, ...(span && { span }) };
     if (type === 'redacted_thinking' && data) return { type, data };
     if (isServerBlock(start)) {

@@ -126,10 +126,7 @@ export class ChatReader implements ReplyReader {
       usage: toTokenUsage(this.usage),
       ...(this.usage.server_tool_use && { multiPass: true }),
       native: Object.keys(native).length ? native : undefined,
-      ...((native.field || native.wrapping) &&
-        !native.details &&
-        !native.extra &&
-        !native.callExtras && { unsigned: true }),
+      ...(isUnsigned(native) && { unsigned: true }),
     };
   }
 
@@ -173,6 +170,13 @@ export class ChatReader implements ReplyReader {
     const span = this.words.extend('reasoning', detail.span, piece);
     if (span) detail.span = span;
   }
+}
+
+/** Whether there is reasoning to send back, and all of it is plain text. */
+function isUnsigned({ field, wrapping, details, extra, callExtras }: ChatNative): boolean {
+  if (extra || callExtras) return false;
+  if (details) return details.every(({ fields }) => fields.type === 'reasoning.text' && !fields.signature);
+  return Boolean(field ?? wrapping);
 }
 
 interface ChatUsage {

@@ -54,7 +54,8 @@ export class ChatTemplate {
     // Only a ready client knows its credentials.
     if (client || (vendor !== 'llamacpp' && this.software !== 'llama.cpp')) {
       const isOwn = LOCAL_SERVERS.includes(vendor) || ['uvicorn', 'llama.cpp'].includes(this.software ?? '');
-      const isVendors = VENDORS[vendor].host?.test(new URL(baseURL).hostname);
+      // OpenRouter only passes a request on, to a host that uses the model's template.
+      const isVendors = vendor !== 'openrouter' && VENDORS[vendor].host?.test(new URL(baseURL).hostname);
       return (isOwn || OPEN_MODEL.test(model)) && !isVendors && !CLOSED_MODEL.test(model) ? undefined : false;
     }
     if (!this.asked || Date.now() - this.asked.at > TRUSTED_MS)
