@@ -103,7 +103,7 @@ async function listAssumptions(model: Model, users: ResolvedAgent[]): Promise<Fi
 async function usualDelivery(model: Model): Promise<string> {
   if (model.delivery) return `${model.delivery} (what suits this model)`;
   // A model that cannot be reached has a finding of its own.
-  const rewrites = await model.rewritesAtUserMessage?.().catch(() => undefined);
+  const rewrites = await (model.rewritesAtUserMessage?.().catch(() => undefined) ?? false);
   if (rewrites) return "tool-marker (the server's chat template)";
   return rewrites === false
     ? 'user-turn (the default)'
