@@ -14,12 +14,12 @@ async function chatting(...replies: Reply[]) {
 test('each line is a turn, and standard output has each answer once, as plain text', async () => {
   const { chat, requests, id } = await chatting(
     { text: 'Half an ans', cut: true },
-    { text: 'One' },
+    { text: '**One**' },
     { text: 'Two \x1b]0;title\x07\x1b[2J' },
   );
   const { code, stdout, stderr } = await chat('\ufeffCafé 你好\r\n\r\n/exit').exited;
-  expect({ code, stdout }).toEqual({ code: 0, stdout: 'One\nTwo �]0;title��[2J\n' });
-  expect(requests[2].messages.map(({ text }) => text)).toEqual(['Café 你好', 'One', '/exit']);
+  expect({ code, stdout }).toEqual({ code: 0, stdout: '**One**\nTwo �]0;title��[2J\n' });
+  expect(requests[2].messages.map(({ text }) => text)).toEqual(['Café 你好', '**One**', '/exit']);
   expect(stderr).toContain(`midcourse chat --thread ${id}`);
   expect(stderr).not.toContain('Half an ans');
   expect(stderr).not.toContain('\x1b');

@@ -2,7 +2,8 @@ import { truncateToWidth } from '@earendil-works/pi-tui';
 import { marked } from '../terminal/event-line.js';
 import { safeLine, safeText } from '../terminal/text.js';
 import { senderLabel } from './lines.js';
-import { paint, rowsOf } from './rows-of.mjs';
+import { paint } from './paint.mjs';
+import { lastRowsOf } from './rows-of.mjs';
 import type { ChatState, RunningCall, UnreadMessage } from './state.js';
 
 const LISTED = 4;
@@ -12,7 +13,7 @@ export interface ScreenSize {
   rows: number;
 }
 
-/** What is in progress, for the rows above the input line. Their cost depends on the terminal's size alone. */
+/** What is in progress, for the rows above the input line. */
 export function progressRows(state: ChatState, me: string | undefined, { columns, rows }: ScreenSize): string[] {
   const { request } = state;
   const fit = (text: string): string => truncateToWidth(safeLine(text, columns), columns, '…');
@@ -23,7 +24,8 @@ export function progressRows(state: ChatState, me: string | undefined, { columns
     (message) => `↳ ${labelOf(message)}${senderLabel(message.from, me)}: ${message.text.slice(0, columns * 5)}`,
   );
   return [
-    ...(request?.text ? ['', ...tailRows(request.text, { columns, rows: Math.ceil(rows / 2) })] : []),
+    // A reply stays out of the scrollback until it is final, since a retry could not take it out again.
+    ...(request?.text ? ['', ...lastRowsOf(request.text, columns, Math.ceil(rows / 2))] : []),
     ...(request?.reasoning && !request.text
       ? [paint('dim', fit(`… ${lastLine(request.reasoning).slice(3 - columns)}`))]
       : []),
@@ -66,13 +68,4 @@ export function statusRowsOf(state: ChatState, canTakeBack: boolean): [status: s
 
 function lastLine(text: string): string {
   return safeText(text.slice(-1000)).trimEnd().split('\n').at(-1) ?? '';
-}
-
-/** A reply stays out of the scrollback until it is final, since a retry could not take it out again. */
-function tailRows(text: string, { columns, rows }: ScreenSize): string[] {
-  // Cutting at fixed places keeps the rows from being wrapped anew with each token.
-  const screenful = columns * rows;
-  const start = Math.max(0, Math.floor(text.length / screenful) - 1) * screenful;
-  const tail = text.slice(start).toWellFormed().split('\n').slice(-rows).join('\n');
-  return rowsOf({ kind: 'reply', text: tail }, columns).slice(-rows);
 }

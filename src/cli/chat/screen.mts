@@ -2,8 +2,9 @@ import { Editor, type EditorTheme, ProcessTerminal, type TUI, truncateToWidth } 
 import { safeText } from '../terminal/text.js';
 import { hideTabs, joinPaste, restoreTabs } from './input.js';
 import type { Line } from './lines.js';
+import { paint } from './paint.mjs';
 import { Pane } from './pane.mjs';
-import { paint, rowsOf } from './rows-of.mjs';
+import { rowsOf } from './rows-of.mjs';
 
 const FRAME_MS = 33;
 

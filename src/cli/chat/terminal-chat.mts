@@ -4,8 +4,8 @@ import { safeLine } from '../terminal/text.js';
 import { standstillWarning, watchingWorkers } from '../thread/missing-worker.js';
 import { Chat, type Participant } from './chat.js';
 import { type Intent, intentOf, queuedIntentOf } from './input.js';
+import { paint } from './paint.mjs';
 import { progressRows, statusRowsOf } from './progress-rows.mjs';
-import { paint } from './rows-of.mjs';
 import { Screen } from './screen.mjs';
 import type { WaitingCall } from './state.js';
 

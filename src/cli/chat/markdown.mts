@@ -1,0 +1,78 @@
+import { Markdown, type MarkdownTheme, setCapabilities } from '@earendil-works/pi-tui';
+import { hasStyles, paint } from './paint.mjs';
+
+// A terminal's own hyperlink would hide where it leads. Without one, the target is printed after the text.
+setCapabilities({ images: null, trueColor: false, hyperlinks: false });
+
+const THEME: MarkdownTheme = {
+  heading: (text) => text,
+  // The library keeps the marks of a lesser heading, and sends them through here.
+  bold: (text) => (hasStyles() && /^#{3,6} $/.test(text) ? '' : paint('bold', text)),
+  italic: (text) => paint('italic', text),
+  underline: (text) => paint('underline', text),
+  strikethrough: (text) => (hasStyles() ? paint('strikethrough', text) : `~~${text}~~`),
+  code: (text) => (hasStyles() ? paint('green', text) : `\`${text}\``),
+  codeBlock: (text) => paint('green', text),
+  codeBlockBorder: (text) => paint('dim', text),
+  codeBlockIndent: '',
+  link: (text) => text,
+  linkUrl: (text) => text,
+  quote: (text) => text,
+  quoteBorder: (text) => paint('dim', text),
+  hr: (text) => paint('dim', text),
+  listBullet: (text) => text,
+};
+
+const FENCE = /^ *(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)/;
+
+export const LONGEST_BLOCK = 8000;
+
+/** Has no width, and safe text never holds one. */
+const WEDGE = '\u2066';
+/** The library would hide an image's address, and a line that defines a link. A wedge makes them a link, and text. */
+const HIDING = /(?<=!)(?=\[)|(?<=\])(?=:)/g;
+
+/** Parts that can be rendered each by itself: they are apart by an empty line, outside code and a list's item. */
+export function blocksOf(text: string): string[] {
+  const blocks: string[][] = [];
+  let fence: string | undefined;
+  let isAfterGap = false;
+  for (const line of text.split('\n')) {
+    if (blocks.length === 0 || (isAfterGap && !fence && /^\S/.test(line))) blocks.push([]);
+    blocks.at(-1)?.push(line);
+    const [, marks, rest] = FENCE.exec(line) ?? [];
+    if (!fence) fence = marks;
+    else if (marks?.startsWith(fence) && !rest?.trim()) fence = undefined;
+    isAfterGap = line.trim() === '';
+  }
+  return blocks.map((lines) => lines.join('\n').trimEnd()).filter(Boolean);
+}
+
+/** The rows of a block of safe text, or nothing if it is better shown as it was written. */
+export function markdownRows(block: string, width: number): string[] | undefined {
+  if (isTooCostly(block) || isJson(block)) return undefined;
+  const rows = new Markdown(block.replace(HIDING, WEDGE), 0, 0, THEME).render(width);
+  // The library leaves a style open at the end of a wrapped row.
+  return rows.map((row) => row.replaceAll(WEDGE, '').trimEnd() + (row.includes('\x1b') ? '\x1b[0m' : ''));
+}
+
+/** The library takes quadratic time on long lines and open emphasis, cubic on open links, and exponential on quotes. */
+function isTooCostly(block: string): boolean {
+  const count = (marks: RegExp): number => block.match(marks)?.length ?? 0;
+  return (
+    block.length > LONGEST_BLOCK ||
+    /^.{4000}|^(?: *(?:>|[-*+] |\d+[.)] )){9}/m.test(block) ||
+    count(/\*+|_+/g) > 600 ||
+    count(/\]\(/g) > 100
+  );
+}
+
+/** A structured answer, whose backslashes and stars are data. */
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
