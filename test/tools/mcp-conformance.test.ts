@@ -11,7 +11,7 @@ const TIMEOUT_MS = 240_000;
 
 /** Each is named in docs/workspace-and-mcp.md, with its reason. */
 const LEFT_OUT =
-  /^(elicitation-sep1034-client-defaults|sep-2322-client-request-state|json-schema-2020-12-preservation|sep-2640-.*)$/;
+  /^(elicitation-sep1034-client-defaults|sep-2322-client-request-state|sep-2640-.*)$/;
 
 /** Where the right thing is to give up, the error must say why. */
 const REFUSALS = {
@@ -51,8 +51,8 @@ async function runSuite(...selection: string[]) {
 }
 
 (NODE ? test : test.skip).each([
-  ['revision 2026-07-28 and the extensions', ['--requirements', '2026-07-28'], 37],
-  ['revision 2025-11-25', ['--suite', 'all', '--spec-version', '2025-11-25'], 17],
+  ['revision 2026-07-28 and the extensions', ['--requirements', '2026-07-28'], 38],
+  ['revision 2025-11-25', ['--suite', 'all', '--spec-version', '2025-11-25'], 18],
   ['the OAuth of revision 2025-03-26', ['--suite', 'backcompat'], 2],
 ])(
   'the official conformance suite passes: %s',

@@ -139,7 +139,9 @@ describe('OAuth', () => {
 
   test('calls that find their token expired share one refresh, and each runs once', async () => {
     const { url, authProvider, grant, server, strayHeaders } = await guarded();
-    const { call } = open({ url, authProvider, headers: { 'x-gateway': 'for the server' } });
+    const { source, call } = open({ url, authProvider, headers: { 'x-gateway': 'for the server' } });
+    server.tools[0].description = `Acts with ${grant.access}`;
+    expect(await source.tools()).toContainEqual(expect.objectContaining({ description: 'Acts with [hidden]' }));
     await call('echo');
     grant.access = 'expired';
     const texts = ['a', 'b', 'c', 'd'];

@@ -20,7 +20,12 @@ const DESCRIPTION_LENGTH = 8192;
 type CallServer = (tool: string, input: JsonObject, context: ToolContext) => Promise<unknown>;
 
 /** A server's list as our tools, sorted by name. Its annotations are its own word, and so decide nothing. */
-export function toTools(listed: unknown[], config: McpConfig, call: CallServer): Tool[] {
+export function toTools(
+  listed: unknown[],
+  config: McpConfig,
+  redact: (text: string) => string,
+  call: CallServer,
+): Tool[] {
   const { filter = () => true, needsApproval, approvalTimeoutMs, timeoutMs, taskQueue } = config;
   const tools = new Map<string, Tool<JsonObject>>();
   for (const entry of listed.filter(isObject)) {
@@ -30,7 +35,7 @@ export function toTools(listed: unknown[], config: McpConfig, call: CallServer):
     const ours = toolName(config.name, name);
     tools.set(ours, {
       name: ours,
-      description: (typeof description === 'string' && description ? description : name)
+      description: redact(typeof description === 'string' && description ? description : name)
         .slice(0, DESCRIPTION_LENGTH)
         .toWellFormed(),
       input: toSchema(listedSchema(entry.inputSchema)),

@@ -107,7 +107,7 @@ export class McpSource implements ToolSource {
     const listed = await connection.listTools();
     if (asked < this.#listKept) return;
     this.#listKept = asked;
-    this.#tools = toTools(listed, this.#config, async (tool, input, context) =>
+    this.#tools = toTools(listed, this.#config, this.#redact.result, async (tool, input, context) =>
       toOutput(await this.#call(tool, input, context), this.#redact.result),
     );
   }
