@@ -1,5 +1,5 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: they are what is looked for
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,6 +7,8 @@ import { CLI } from '../support/cli.js';
 import type { Reply } from '../support/model-server/index.js';
 import { address } from '../support/temporal.js';
 import { gate, project } from './project.js';
+
+const screenTest = spawnSync('tmux', ['-V']).error ? test.skip : test;
 
 const cleanups: (() => unknown)[] = [];
 afterEach(() => {
@@ -97,7 +99,7 @@ const RENDERED = `
   \`\`\`
 `;
 
-test("a reply is rendered while it streams and once it is final, and others' text stays as written", async () => {
+screenTest("a reply is rendered while it streams and once it is final, and others' text stays as written", async () => {
   const streaming = gate();
   const read = { calls: [{ name: 'read_file', input: { path: 'a.md' } }] };
   const { screen, shows, type } = await chatInTerminal([read, { text: REPLY, hold: streaming.opened }], {
@@ -117,7 +119,18 @@ test("a reply is rendered while it streams and once it is final, and others' tex
   expect(screen('-e')).toMatch(/\x1b\[1mbold/);
 });
 
-test('no reply can drive the terminal, leave its margin or stall the chat', async () => {
+screenTest('rendering changes no figure, name or path, and drops no text', async () => {
+  const blocks = [
+    '2*3*4 and 2**3**2 in __init__.py, in C:\\dir\\_x\\*.md and \\\\host',
+    '| a | b |\n|---|---|\n| 1 | 2 | surplus |',
+    '7. seven\n9. nine',
+  ];
+  const { shows, type } = await chatInTerminal([{ text: `**So:** ${blocks.join('\n\n')}` }]);
+  await type('Go');
+  expect(await shows('completed')).toContain(`So: ${blocks.join('\n\n')}`.replace(/^(?=.)/gm, '  '));
+});
+
+screenTest('no reply can drive the terminal, leave its margin or stall the chat', async () => {
   const blocks = [
     'Raw \x1b]0;title\x07 \x1b[2J \x9b2J \u202e',
     'Entities &#27;[2J &#x1b;]0;title&#7; &#x9b;2J &Tab;',

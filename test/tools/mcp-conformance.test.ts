@@ -10,8 +10,7 @@ const SUITE = require.resolve('@modelcontextprotocol/conformance/dist/index.js')
 const TIMEOUT_MS = 240_000;
 
 /** Each is named in docs/workspace-and-mcp.md, with its reason. */
-const LEFT_OUT =
-  /^(elicitation-sep1034-client-defaults|sep-2322-client-request-state|sep-2640-.*)$/;
+const LEFT_OUT = /^(elicitation-sep1034-client-defaults|sep-2322-client-request-state|sep-2640-.*)$/;
 
 /** Where the right thing is to give up, the error must say why. */
 const REFUSALS = {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { Markdown, type MarkdownTheme, setCapabilities } from '@earendil-works/pi-tui';
 import { hasStyles, paint } from './paint.mjs';
 
@@ -32,6 +33,12 @@ const WEDGE = '\u2066';
 /** The library would hide an image's address, and a line that defines a link. A wedge makes them a link, and text. */
 const HIDING = /(?<=!)(?=\[)|(?<=\])(?=:)/g;
 
+/** Marks that are more often data, as in 2*3*4, __init__.py and C:\dir\*.md. The parser gets a stand-in for each. */
+const LITERAL = /(?<=\d)\*+(?=\d)|(?<=\w)\*(?=\w)|__\w+__|\\[*_\\]?(?![|`\n])/g;
+const MARKS = '*_\\';
+/** Unicode keeps these for a program's own use. */
+const STAND_INS = '\ufdd0\ufdd1\ufdd2';
+
 /** Parts that can be rendered each by itself: they are apart by an empty line, outside code and a list's item. */
 export function blocksOf(text: string): string[] {
   const blocks: string[][] = [];
@@ -51,9 +58,28 @@ export function blocksOf(text: string): string[] {
 /** The rows of a block of safe text, or nothing if it is better shown as it was written. */
 export function markdownRows(block: string, width: number): string[] | undefined {
   if (isTooCostly(block) || isJson(block)) return undefined;
-  const rows = new Markdown(block.replace(HIDING, WEDGE), 0, 0, THEME).render(width);
+  const source = block.replace(LITERAL, (text) => swapped(text, MARKS, STAND_INS)).replace(HIDING, WEDGE);
+  const rows = new Markdown(source, 0, 0, THEME).render(width);
+  if (losesText(block, rows)) return undefined;
   // The library leaves a style open at the end of a wrapped row.
-  return rows.map((row) => row.replaceAll(WEDGE, '').trimEnd() + (row.includes('\x1b') ? '\x1b[0m' : ''));
+  return rows.map(
+    (row) => swapped(row, STAND_INS, MARKS).replaceAll(WEDGE, '').trimEnd() + (row.includes('\x1b') ? '\x1b[0m' : ''),
+  );
+}
+
+function swapped(text: string, from: string, to: string): string {
+  return [...from].reduce((result, mark, index) => result.replaceAll(mark, to.charAt(index)), text);
+}
+
+/** Markdown drops a row's surplus cells and a link's title, and numbers a list anew. Tables reorder, so this counts. */
+function losesText(block: string, rows: string[]): boolean {
+  const owed = new Map<string, number>();
+  const tally = (text: string, change: number): void => {
+    for (const sign of text.match(/[\p{L}\p{N}]/gu) ?? []) owed.set(sign, (owed.get(sign) ?? 0) + change);
+  };
+  tally(block, 1);
+  tally(stripVTControlCharacters(rows.join('\n')), -1);
+  return [...owed.values()].some((count) => count > 0);
 }
 
 /** The library takes quadratic time on long lines and open emphasis, cubic on open links, and exponential on quotes. */
