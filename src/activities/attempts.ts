@@ -15,6 +15,7 @@ import { FORMAT_VERSION } from '../protocol/names.js';
 import type { Usage } from '../protocol/result.js';
 import { clip } from '../protocol/text.js';
 import { Meter } from './meter.js';
+import { Outages } from './outages.js';
 import type { Stops } from './stops.js';
 
 /** Why an activity's signal fired: its workflow has stopped it, its worker stops, or Temporal has given the attempt up. */
@@ -50,6 +51,8 @@ type Assignment = Pick<ModelActivityInput, 'work' | 'allowance'> & { call?: stri
 
 /** Looks after this worker's activities: their heartbeats, their abort signals and the form of their failures. */
 export class RunningActivities {
+  readonly #outages = new Outages();
+
   constructor(
     private readonly stops: Stops,
     private readonly heartbeatMs: number,
@@ -86,9 +89,10 @@ export class RunningActivities {
     const paceMs = Math.min(this.heartbeatMs, (info.heartbeatTimeoutMs || Infinity) / 2);
     const heartbeats = info.isLocal ? undefined : setInterval(beat, paceMs);
 
+    const name = assignment.call ?? assignment.work ?? '';
     const deadline = Date.now() + info.startToCloseTimeoutMs - 2 * LONGEST_STORE_DELAY_MS;
     const awaitStore = async <Stored>(work: () => Promise<Stored>): Promise<Stored> => {
-      for (let tries = 1; ; tries++) {
+      for (let tries = 1, since = Date.now(); ; tries++) {
         try {
           return await work().finally(() => {
             waitingFor = undefined;
@@ -101,12 +105,13 @@ export class RunningActivities {
             beat();
             heartbeats?.refresh();
           }
-          await sleep(storeDelayAfter(tries), undefined, { signal }).catch(() => {});
+          const nextInMs = storeDelayAfter(tries);
+          await this.#outages.note(context, { name, reason: waitingFor }, { failures: tries, since, nextInMs });
+          await sleep(nextInMs, undefined, { signal }).catch(() => {});
         }
       }
     };
 
-    const name = assignment.call ?? assignment.work ?? '';
     const done = this.stops.watch(runId, name, assignment.definition ? meter : undefined, () => abort('stopped'));
     try {
       const confirm = (): Promise<void> => confirmAttempt(context, signal, abort);
@@ -116,7 +121,17 @@ export class RunningActivities {
       // Only a heartbeat reaches the next attempt. One that was sent in mid-request may have counted too much.
       if (saved.progress || (assignment.definition && (meter.total || beatenAt > 0))) beat();
       const spent = meter.exceeds(assignment.allowance) && new ActivityError(OVER_BUDGET, messageOf(error));
-      throw toFailure(spent || error, info.attempt, this.hasCodec, meter.total);
+      const failure = toFailure(spent || error, info.attempt, this.hasCodec, meter.total);
+      // An attempt that was given up is no fault.
+      if (!failure.nonRetryable && !signal.aborted && !info.isLocal) {
+        const fault = {
+          failures: info.attempt,
+          since: info.scheduledTimestampMs,
+          nextInMs: Number(failure.nextRetryDelay),
+        };
+        await this.#outages.note(context, { name, reason: String(failure.details?.[0]) }, fault);
+      }
+      throw failure;
     } finally {
       clearInterval(heartbeats);
       done();

@@ -21,9 +21,10 @@ import type { Services } from './services.js';
 
 export async function loadAgent(services: Services, attempt: Attempt, input: LoadAgentInput): Promise<LoadAgentResult> {
   const { threadId, runId } = attempt;
-  const definition = await currentDefinition(services, threadId, input).catch((error: Error) => {
+  const definition = await currentDefinition(services, threadId, input).catch(async (error: Error) => {
     // The turn fails with no definition to say so, and that is news too.
-    throw Object.assign(error, services.notifies && { detail: { notifies: true } });
+    const searchable = await services.searchAttributes.exist(attempt.context.client);
+    throw Object.assign(error, { detail: { notifies: services.notifies || undefined, searchable } });
   });
   const { turn } = input;
   const trace = !input.rerun && turn && services.turnSpans.start({ threadId, runId, turn, agent: definition.name });

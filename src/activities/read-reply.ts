@@ -198,8 +198,12 @@ function jsonIn(text: string): ReadJson {
 
 const LENGTH = 9;
 
+/** People copy a call's id from a screen, so it has none of i, l, o, 0 and 1. */
+const LETTERS = 'abcdefghjkmnpqrstuvwxyz';
+const SIGNS = `${LETTERS}23456789`;
+
 /** Nine letters and digits, which is what the strictest provider demands of a call id. */
 export function randomId(): string {
   // It starts with a letter, so that no shell or JSON reader takes it for a number.
-  return randomInt(10 * 36 ** (LENGTH - 1), 36 ** LENGTH).toString(36);
+  return Array.from({ length: LENGTH }, (_, index) => SIGNS[randomInt((index ? SIGNS : LETTERS).length)]).join('');
 }

@@ -8,6 +8,7 @@ import { hasLabels, LABELS, type Labels, labelKeywords, type ThreadMemo } from '
 import { LABELS_ATTRIBUTE, LABELS_MEMO, OUTCOME_MEMO, SEARCH_ATTRIBUTES, WORKFLOW_TYPE } from '../protocol/names.js';
 import { BOUND, checkOptions, FILLED_TEXT } from '../protocol/options.js';
 import type { TurnStatus } from '../protocol/result.js';
+import { HELD_STATES, STATE_FILTERS } from '../protocol/workflow.js';
 import { decode } from './history/pages.js';
 import { rpc } from './rpc.js';
 import { findExecution, type Session } from './session.js';
@@ -16,7 +17,8 @@ export interface ListOptions {
   open?: boolean;
   /** These two need midcourse's search attributes in the namespace, except for `stuck`. */
   agent?: string;
-  state?: 'running' | 'idle' | 'waiting' | 'paused' | 'stuck';
+  /** Only `failed` and `attention` match closed threads too. */
+  state?: (typeof STATE_FILTERS)[number];
   /** Only threads that have all of these, exactly. */
   labels?: Labels;
   limit?: number;
@@ -54,7 +56,7 @@ type Listed = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 const RULES = {
   open: FLAG,
   agent: FILLED_TEXT,
-  state: choiceField('running', 'idle', 'waiting', 'paused', 'stuck'),
+  state: choiceField(...STATE_FILTERS),
   labels: LABELS,
   limit: BOUND,
   after: FILLED_TEXT,
@@ -83,9 +85,9 @@ export async function listPage(session: Session, options: ListOptions, defaultLi
   const { open, agent, state, labels = {}, limit = defaultLimit } = options;
   const conditions = [
     IS_THREAD,
-    open === false ? 'ExecutionStatus != "Running"' : (open || state) && IS_OPEN,
+    open === false ? 'ExecutionStatus != "Running"' : open && IS_OPEN,
     agent && `${SEARCH_ATTRIBUTES.agent} = ${literal(asKeyword(agent))}`,
-    state && (state === 'stuck' ? IS_STUCK : `${SEARCH_ATTRIBUTES.state} = ${literal(state)}`),
+    state && conditionFor(state),
   ].filter(Boolean);
   const read = async (...narrowing: string[]): Promise<ThreadPage> => {
     const query = [...conditions, ...narrowing].join(' AND ');
@@ -110,9 +112,16 @@ export async function listPage(session: Session, options: ListOptions, defaultLi
       'invalid-config',
       state === 'stuck' && !agent
         ? `Listing stuck threads needs a server that sets the search attribute ${PROBLEMS}.`
-        : `Listing by agent or state needs the keyword search attributes ${names} in the namespace.`,
+        : `Listing by agent or state needs the keyword search attributes ${names} in the namespace.${state === 'attention' ? ` \`attention\` also needs a server that sets ${PROBLEMS}.` : ''}`,
     );
   }
+}
+
+function conditionFor(state: NonNullable<ListOptions['state']>): string {
+  if (state === 'attention') return `(${[...HELD_STATES, 'stuck' as const].map(conditionFor).join(' OR ')})`;
+  const isInState = state === 'stuck' ? IS_STUCK : `${SEARCH_ATTRIBUTES.state} = ${literal(state)}`;
+  // A terminated thread keeps the state that it had.
+  return state === 'failed' ? isInState : `(${IS_OPEN} AND ${isInState})`;
 }
 
 /** Keeps the order: open threads first, then the newest. */

@@ -133,6 +133,7 @@ export async function queryStatus(session: ThreadSession): Promise<ThreadStatus>
     ...description,
     ...status,
     phase,
+    state: description.open || status.state === 'failed' ? status.state : 'closed',
     retrying: description.open ? await retryOf(session, execution) : undefined,
   };
 }

@@ -5,10 +5,11 @@ import type { SignalName } from '../protocol/operations.js';
 import type { Usage } from '../protocol/result.js';
 import { preview } from '../protocol/text.js';
 import type { Entry } from '../protocol/transcript.js';
-import type { PendingSteer } from '../protocol/workflow.js';
+import type { Outage, PendingSteer } from '../protocol/workflow.js';
 import type { Queues } from './queues.js';
 import { type Conversation, type Ending, runningTurn, type ThreadState, taskOf } from './state.js';
 import { applyFact, releaseArchived } from './transcript.js';
+import { noteTrouble } from './trouble.js';
 import { addUsage } from './usage.js';
 
 /** A thread within one workflow execution. All that changes it is synchronous, so no signal can arrive halfway. */
@@ -34,12 +35,16 @@ export interface Execution extends Surroundings {
   forChildren?: PendingSteer[];
   /** The thread closes once its turn has ended, whatever is queued. */
   abandoned?: boolean;
-  closed?: boolean;
+  closed?: CloseReason;
+  /** By the name of the work that keeps failing. */
+  outages?: Map<string, Outage>;
   /** Why a call cannot start. */
   blocked?: string;
   /** Why the workflow's own input cannot be run. */
   refusal?: Ending;
 }
+
+export type CloseReason = Extract<Fact, { type: 'thread.closed' }>['reason'];
 
 export interface Packed {
   segments: Uint8Array[];
@@ -79,6 +84,8 @@ export interface Rules {
   childrenOutliveExecutions: boolean;
   /** Whether a call that is written as text is asked for again, and a turn ends whose calls keep failing. */
   watchesProgress: boolean;
+  /** Whether refusals, outages, failures and what holds up a child are noted, and reach the search attributes. */
+  showsTrouble: boolean;
   childIdOf(parentId: string, call: string): string;
   /** What the model is told of a call that left no result. A replay must write the words that it has already read. */
   unknownOutcome(cause: 'stopped' | 'lost'): string;
@@ -120,8 +127,9 @@ export function record(execution: Execution, decided: Fact): void {
 }
 
 /** For an event that history already holds, as an activity's result. */
-export function absorb({ state, rules }: Execution, fact: Fact): void {
+export function absorb({ state, rules, now }: Execution, fact: Fact): void {
   follow(state, fact, rules().held);
+  if (rules().showsTrouble) noteTrouble(state, fact, now());
   if ('usage' in fact) spend(state, fact.usage);
   if (fact.type === 'model.finished' && fact.wasted) spend(state, fact.wasted);
   if ('archive' in fact && fact.archive) {

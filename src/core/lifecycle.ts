@@ -1,6 +1,6 @@
 import { entriesOf } from '../protocol/earlier-messages.js';
 import { messageOf } from '../protocol/errors.js';
-import type { Fact, Trimmed } from '../protocol/events.js';
+import type { Trimmed } from '../protocol/events.js';
 import { type Field, objectField, optional, parseFields, refuse } from '../protocol/fields.js';
 import { isObject } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -9,7 +9,7 @@ import type { CallOutcome, Position } from '../protocol/transcript.js';
 import type { Continuation, ForkedSteer, TurnInput } from '../protocol/workflow.js';
 import { backgroundCall, refTo } from './background.js';
 import { type Carried, unpack } from './carry.js';
-import { type Execution, record, type Surroundings } from './execution.js';
+import { type CloseReason, type Execution, record, type Surroundings } from './execution.js';
 import { queueSteer, remember, startNextTurn } from './inbox.js';
 import { receive } from './signals.js';
 import { type Conversation, newState, newTurn, type ThreadState, type TurnState } from './state.js';
@@ -30,6 +30,10 @@ const WORKFLOW_INPUT = {
   ...START_FIELDS,
   parent: optional(PARENT, 'Set for a child agent.'),
 };
+
+/** The Temporal UI offers to start a workflow with the input of any execution. */
+const COPIED_INPUT =
+  'This input was copied from a later execution of a thread, and cannot start one. For a new thread, give {"agent":"NAME","prompt":"TEXT"}. To branch off the other thread with its conversation, run: midcourse fork THREAD --prompt TEXT';
 
 /** Whether these arguments of the workflow carry state, as opposed to starting a thread. */
 export function continuationIn([input, ...carried]: unknown[]): Continuation | undefined {
@@ -55,7 +59,8 @@ export function openThread(args: unknown[], surroundings: Surroundings): Executi
     start = parseFields(WORKFLOW_INPUT, given) as TurnInput;
   } catch (error) {
     // Signals may have come with the start, so the thread opens all the same, to return them.
-    const reason = `The workflow's input is not valid: ${messageOf(error)}.`;
+    const isCopied = isObject(input) && 'version' in input && 'turn' in input;
+    const reason = isCopied ? COPIED_INPUT : `The workflow's input is not valid: ${messageOf(error)}.`;
     return { ...blank, state: newState({}), abandoned: true, refusal: { status: 'failed', headline: reason, reason } };
   }
   return goOn({ ...blank, state: startingState(start) }, start);
@@ -93,11 +98,9 @@ function forkedState(
   return state;
 }
 
-type CloseReason = Extract<Fact, { type: 'thread.closed' }>['reason'];
-
 /** The steers and prompts stay in the state, for `resume` to take up. */
 export function closeThread(execution: Execution, reason: CloseReason): void {
-  execution.closed = true;
+  execution.closed = reason;
   for (const { id, from } of execution.state.steers) {
     record(execution, { type: 'steer.undelivered', id, from, reason: 'the thread closed' });
   }
@@ -108,7 +111,7 @@ export function closeThread(execution: Execution, reason: CloseReason): void {
 }
 
 /** Whether the latest turn stopped short of an answer that stands. */
-function canGoOn(state: ThreadState): boolean {
+export function canGoOn(state: ThreadState): boolean {
   const status = state.turn?.ending?.status;
   if (!state.turn || status === 'completed') return false;
   return !endsInAnswer(state) || Boolean(state.turn.answer) || status === 'truncated' || status === 'failed';

@@ -31,6 +31,7 @@ export const CURRENT_RULES: Rules = {
   steersOutliveTurns: true,
   childrenOutliveExecutions: true,
   watchesProgress: true,
+  showsTrouble: true,
   childIdOf,
   unknownOutcome: (cause) =>
     `${cause === 'stopped' ? 'This call was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. ${UNCERTAIN}`,

@@ -50,7 +50,7 @@ const HANDLERS: { [Name in SignalName]: (execution: Execution, input: Signals[Na
 const SMALL_DECISION_BYTES = 1024;
 
 /** The one way into a thread. Whatever the argument, the signal leaves an event and no exception. */
-export function receive(execution: Execution, signal: SignalName, sent: unknown): void {
+export function receive(execution: Execution, signal: SignalName, sent: unknown, cameWithReset = false): void {
   const admitted = execution.rules().admit(signal, sent);
   if (!admitted) return;
   const { argument } = admitted;
@@ -65,10 +65,12 @@ export function receive(execution: Execution, signal: SignalName, sent: unknown)
   if (controlId && hasSeen(execution.state, 'control', controlId)) {
     const reason = `${controlId} was received before`;
     record(execution, { type: 'signal.ignored', signal, from, reason, controlId, repeated: true });
-  } else if (!hasRoomInTask(execution, signal, input)) {
+  } else if (cameWithReset || !hasRoomInTask(execution, signal, input)) {
     // Its id is not remembered, so that it can be sent again.
     execution.state.hasUnlistedIds = true;
-    const reason = `decisions of more than ${kilobytes(LIMITS.decisionBytes)} came at once: send this one again`;
+    const reason = cameWithReset
+      ? 'a reset has sent this again: send it once more if it still holds'
+      : `decisions of more than ${kilobytes(LIMITS.decisionBytes)} came at once: send this one again`;
     record(execution, { type: 'signal.ignored', signal, from, reason, controlId });
   } else {
     if (controlId) remember(execution.state, 'control', controlId);

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../protocol/json.js';
 import type { PromptInput } from '../protocol/operations.js';
 import type { TurnStatus, Usage } from '../protocol/result.js';
 import type { Archive, CallOutcome, Entry, Notes } from '../protocol/transcript.js';
-import type { Parent, PendingSteer, TurnInput } from '../protocol/workflow.js';
+import type { Hold, Parent, PendingSteer, Troubles, TurnInput } from '../protocol/workflow.js';
 import { NO_USAGE } from './usage.js';
 
 /** The part of a thread's state that clients read, and from which a fork begins. Later formats may only add to it. */
@@ -20,7 +20,7 @@ export interface Conversation {
 }
 
 /** All that one execution hands to the next. It is stored: a change to its shape needs a new FORMAT_VERSION. */
-export interface ThreadState extends Conversation {
+export interface ThreadState extends Conversation, Troubles {
   keepOpen: boolean;
   /** Takes over from the next turn on. */
   nextAgent?: string;
@@ -140,7 +140,7 @@ export type CallAtWork = (
   | { state: 'running' }
   | { state: 'deferred'; until: number }
   | { state: 'workflow'; workflowId: string; until: number }
-  | { state: 'child'; threadId: string; spent?: Usage }
+  | { state: 'child'; threadId: string; spent?: Usage; hold?: Hold }
 ) & {
   /** What the signal `complete` has brought. It may come before the tool has returned `defer()`. */
   completion?: CallOutcome;

@@ -1,5 +1,7 @@
+import type { TurnStatus } from '../protocol/result.js';
+import { preview } from '../protocol/text.js';
 import type { PlannedCall } from '../protocol/transcript.js';
-import type { OpenCall, PendingSteer, Phase, Status } from '../protocol/workflow.js';
+import type { Hold, ListState, OpenCall, Outage, PendingSteer, Phase, Status } from '../protocol/workflow.js';
 import { backgroundCall, hasBackground } from './background.js';
 import type { Execution } from './execution.js';
 import { type CallState, runningTurn, type ThreadState } from './state.js';
@@ -7,6 +9,8 @@ import { openCalls } from './transcript.js';
 
 /** What the workflow is doing between batches, which the state does not tell. */
 export type ModelPhase = 'model' | 'compacting' | undefined;
+
+const HOLD_LENGTH = 300;
 
 export function pendingSteersOf({ state, closed }: Execution): PendingSteer[] {
   return closed ? [] : state.steers.map(({ arrival: _arrival, kept: _kept, ...steer }) => steer);
@@ -23,10 +27,64 @@ export function phaseOf({ state, closed }: Execution, modelPhase: ModelPhase): P
   return hasBackground(turn) ? 'tools' : 'starting';
 }
 
+/** Coarser than the phase, so that an ordinary step changes nothing. */
+export function coarsePhaseOf(execution: Execution, modelPhase: ModelPhase): ListState {
+  const phase = phaseOf(execution, modelPhase);
+  return phase === 'idle' || phase === 'waiting' || phase === 'paused' || phase === 'closed' ? phase : 'running';
+}
+
+export function listStateOf(execution: Execution, modelPhase: ModelPhase): ListState {
+  const { state, closed, blocked } = execution;
+  const phase = coarsePhaseOf(execution, modelPhase);
+  if (phase === 'idle' || phase === 'closed') {
+    // A child's failure is its parent's to deal with, and whoever cancels a thread has seen to it.
+    return fellShort(outcomeOf(execution)?.status) && !state.parent && closed !== 'cancelled' ? 'failed' : phase;
+  }
+  if (phase !== 'running') return phase;
+  const holds = childHoldsOf(state);
+  if (holds.some(({ cause }) => cause !== 'outage')) return 'waiting';
+  return holds.length > 0 || blocked || outageOf(execution) ? 'retrying' : 'running';
+}
+
+export function fellShort(status: TurnStatus | undefined): boolean {
+  return status !== undefined && status !== 'completed' && status !== 'interrupted';
+}
+
+function outcomeOf({ state: { turn }, refusal }: Execution): Status['outcome'] {
+  const ending = refusal ?? (turn?.ended ? turn.ending : undefined);
+  return ending && { status: ending.status, reason: ending.reason };
+}
+
+function outageOf({ outages }: Execution): Outage | undefined {
+  return outages?.values().next().value;
+}
+
+function childHoldsOf(state: ThreadState): Hold[] {
+  return Object.values(runningTurn(state)?.calls ?? {}).flatMap((call) => (call.state === 'child' && call.hold) || []);
+}
+
+/** What a child tells its parent: the first thing that holds it up, where a person's part comes before an outage. */
+export function holdOf(execution: Execution, modelPhase: ModelPhase, threadId: string): Hold | undefined {
+  const { state, blocked } = execution;
+  const phase = phaseOf(execution, modelPhase);
+  if (phase === 'paused') return { threadId, cause: 'paused' };
+  const calls = phase === 'waiting' ? openCalls(state.transcript.entries).map((call) => describeCall(state, call)) : [];
+  for (const { call, tool, state: cause, input } of calls) {
+    if (!input || (cause !== 'approval' && cause !== 'question')) continue;
+    const about = cause === 'question' ? String(input.question) : `${tool} ${JSON.stringify(input)}`;
+    return { threadId, cause, call, about: preview(about, HOLD_LENGTH) };
+  }
+  const holds = childHoldsOf(state);
+  const fault = outageOf(execution)?.reason ?? blocked;
+  const own: Hold | undefined = fault ? { threadId, cause: 'outage', about: preview(fault, HOLD_LENGTH) } : undefined;
+  return holds.find(({ cause }) => cause !== 'outage') ?? own ?? holds[0];
+}
+
 export function statusOf(execution: Execution, modelPhase: ModelPhase): Status {
   const { state } = execution;
   return {
     phase: phaseOf(execution, modelPhase),
+    state: listStateOf(execution, modelPhase),
     turn: state.turn?.number ?? 0,
     step: (state.turn?.steps ?? 0) + (modelPhase === 'model' ? 1 : 0),
     agent: state.agent,
@@ -48,6 +106,10 @@ export function statusOf(execution: Execution, modelPhase: ModelPhase): Status {
     compactions: state.transcript.compactions,
     notes: state.notes,
     blocked: execution.blocked,
+    outcome: outcomeOf(execution),
+    outage: outageOf(execution),
+    refusals: state.refusals,
+    unknownCalls: state.unknownCalls,
   };
 }
 
@@ -65,6 +127,7 @@ function describeCall({ turn }: ThreadState, { id, name, input }: PlannedCall): 
     input: awaitsPerson(begun) ? input : undefined,
     until: 'until' in begun && begun.until ? new Date(begun.until).toISOString() : undefined,
     threadId: begun.state === 'child' ? begun.threadId : undefined,
+    hold: begun.state === 'child' ? begun.hold : undefined,
     workflowId: begun.state === 'workflow' ? begun.workflowId : undefined,
   };
 }

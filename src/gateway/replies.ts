@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type * as client from '../client/index.js';
+import { HELD_STATES, HOLD_CAUSES } from '../protocol/workflow.js';
 import { STATUSES } from './problem.js';
 
 // These describe replies and check none. `satisfies` keeps them in step with the client's types.
@@ -87,6 +88,10 @@ const openCall = z.object({
   input: z.record(string, json).optional(),
   until: time.optional(),
   threadId: string.optional(),
+  hold: z
+    .object({ threadId: string, cause: z.enum(HOLD_CAUSES), call: string.optional(), about: string.optional() })
+    .optional()
+    .describe('What holds that child agent up.'),
   workflowId: string.optional(),
 });
 
@@ -103,6 +108,14 @@ export const status = named(
   description.extend({
     ...position,
     phase: z.enum(['idle', 'starting', 'model', 'tools', 'waiting', 'compacting', 'paused', 'closed']),
+    state: z.enum(['running', 'idle', 'closed', ...HELD_STATES]).describe('As lists and the Temporal UI show it.'),
+    outcome: turnResult
+      .pick({ status: true, reason: true })
+      .optional()
+      .describe('Of the latest turn, once that has ended.'),
+    outage: z.object({ reason: string, since: time }).optional(),
+    refusals: z.array(z.object({ signal: string, reason: string, from: string.optional(), time })).optional(),
+    unknownCalls: z.array(z.object({ call: string, tool: string, step: count })).optional(),
     agent: string.optional(),
     nextAgent: string.optional(),
     keepOpen: z.boolean(),

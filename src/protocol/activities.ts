@@ -104,6 +104,14 @@ export interface Heartbeat {
   progress?: unknown;
 }
 
+/** Of an activity that keeps failing, and is tried again. */
+export interface OutageReport {
+  /** Its `work`, or its call. */
+  name: string;
+  reason: string;
+  since: number;
+}
+
 export interface CallModelInput extends ModelActivityInput, ModelStarted {
   /** Calls are in the background, so an empty reply is a way to wait for them. */
   mayWait?: boolean;

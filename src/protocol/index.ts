@@ -28,4 +28,15 @@ export type { Difference, RerunReport, RunOutline, StepOutline, TurnOutline } fr
 export type * from './result.js';
 export type { JsonSchema, RetryPolicy, Schema, Tool, ToolContext, ToolSource } from './tool.js';
 export type * from './transcript.js';
-export type { OpenCall, PendingSteer, Phase, Status, TranscriptPage, TurnInput } from './workflow.js';
+export type {
+  Hold,
+  ListState,
+  OpenCall,
+  Outage,
+  PendingSteer,
+  Phase,
+  Refusal,
+  Status,
+  TranscriptPage,
+  TurnInput,
+} from './workflow.js';

@@ -14,7 +14,7 @@ export const OUTCOME_MEMO = 'midcourseOutcome';
 /** Keyword search attributes, set only where the namespace has registered both. */
 export const SEARCH_ATTRIBUTES = { agent: 'MidcourseAgent', state: 'MidcourseState' } as const;
 
-/** A keyword list, set along with those where the namespace has it too. It only makes a label filter quick. */
+/** A keyword list, set along with those where the namespace has it too. It makes a label filter quick, and tells turns apart. */
 export const LABELS_ATTRIBUTE = 'MidcourseLabels';
 
 /** What a namespace registers: the type of each attribute, by its name. */
@@ -26,6 +26,12 @@ export const ATTRIBUTE_TYPES = {
 
 /** The signal by which a worker tells a thread that Temporal refuses those attributes. */
 export const ATTRIBUTES_REFUSED = 'midcourse:attributesRefused';
+
+/** The signal by which a worker tells a thread that one of its activities keeps failing. */
+export const OUTAGE = 'midcourse:outage';
+
+/** The query for the text that the Temporal UI shows. */
+export const DETAILS_QUERY = 'details';
 
 /**
  * Tool activities take their tool's name, which cannot hold a colon, so these never clash with one. Each format has
@@ -49,7 +55,7 @@ export const AWAIT_WORKFLOW: string = 'midcourse:outcome';
 /** Gives a child the stored files of a steer. */
 export const SHARE_FILES: string = 'midcourse:files';
 
-/** The signal by which a child tells its parent what it has spent. */
+/** The signal by which a child tells its parent what it has spent, and what holds it up. */
 export const CHILD_SPENT = 'childSpent';
 
 /** The workflow that delivers one execution's events to `onEvent`, its activity, and the signal that says there are some. */

@@ -54,3 +54,13 @@ export function editNotice(input: unknown): string {
 export function kilobytes(bytes: number): string {
   return `${Math.ceil(bytes / 1024)} KB`;
 }
+
+export function shellWord(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** The arguments of a command, to paste into a shell. */
+export function shellWords(flags: string[], operands: string[]): string {
+  const end = operands.some((operand) => operand.startsWith('-')) ? ['--'] : [];
+  return [...flags, ...end, ...operands].map(shellWord).join(' ');
+}

@@ -5,7 +5,7 @@ import type { JsonObject } from './json.js';
 import type { Labels } from './labels.js';
 import type { PromptInput, SteerInput } from './operations.js';
 import type { Variant } from './rerun.js';
-import type { Usage } from './result.js';
+import type { TurnResult, Usage } from './result.js';
 import type { Archive, Entry, Notes, Position } from './transcript.js';
 
 /** The argument of `agentTurn`. */
@@ -31,10 +31,22 @@ export interface Parent {
   call?: string;
 }
 
-/** The signal by which a child tells its parent all that it has spent so far. */
+/** The signal by which a child tells its parent all that it has spent so far, and what holds it up now. */
 export interface ChildSpent {
   call: string;
   usage: Usage;
+  hold?: Hold;
+}
+
+export const HOLD_CAUSES = ['approval', 'question', 'paused', 'outage'] as const;
+
+/** What holds up a child agent, or one of its own children. */
+export interface Hold {
+  threadId: string;
+  cause: (typeof HOLD_CAUSES)[number];
+  call?: string;
+  /** In short: the tool with its input, the question, or the fault. */
+  about?: string;
 }
 
 /** The first argument of an execution that goes on from carried state, which is in the others. */
@@ -66,8 +78,50 @@ export interface PendingSteer extends SteerInput {
 /** `waiting` is for a person: an approval or an answer. */
 export type Phase = 'idle' | 'starting' | 'model' | 'tools' | 'waiting' | 'compacting' | 'paused' | 'closed';
 
-export interface Status extends Position {
+/** In these a thread goes nowhere until someone acts, or until a fault is cured. */
+export const HELD_STATES = ['waiting', 'paused', 'retrying', 'failed'] as const;
+
+/**
+ * What lists show of a thread. `waiting` is for a person, also in a child. `retrying` is an outage that lasts. `failed`
+ * is a latest turn that ended short of an answer, though nobody interrupted it.
+ */
+export type ListState = 'running' | 'idle' | 'closed' | (typeof HELD_STATES)[number];
+
+/** What a list can be narrowed to. `attention` stands for all but the first two. */
+export const STATE_FILTERS = ['running', 'idle', ...HELD_STATES, 'stuck', 'attention'] as const;
+
+/** The prompt that is advised after a turn has failed. */
+export const GO_ON = 'Go on.';
+
+/** A signal that did nothing. */
+export interface Refusal {
+  signal: string;
+  reason: string;
+  from?: string;
+  /** ISO 8601. */
+  time: string;
+}
+
+export interface Troubles {
+  /** The latest few, oldest first. */
+  refusals?: Refusal[];
+  /** The calls of the latest turn that may or may not have taken effect. */
+  unknownCalls?: { call: string; tool: string; step: number }[];
+}
+
+/** A request, a summary or a call that keeps failing, and is tried again. */
+export interface Outage {
+  reason: string;
+  /** ISO 8601. */
+  since: string;
+}
+
+export interface Status extends Position, Troubles {
   phase: Phase;
+  state: ListState;
+  /** Of the latest turn, once that has ended. */
+  outcome?: Pick<TurnResult, 'status' | 'reason'>;
+  outage?: Outage;
   agent?: string;
   /** Takes over from the next turn on. */
   nextAgent?: string;
@@ -101,6 +155,8 @@ export interface OpenCall {
   until?: string;
   /** A child agent's own address. */
   threadId?: string;
+  /** What holds that child up. */
+  hold?: Hold;
   /** Of the workflow that a workflow tool runs. */
   workflowId?: string;
 }

@@ -33,12 +33,16 @@ export async function openTestServer(
       extraArgs: [...DEV_SERVER_ARGS, ...STRICT_LIMIT_ARGS, ...extraArgs, '--output=none'],
     },
   });
-  // The server answers a moment before it has registered its search attributes.
+  await awaitAttributes(server, namespace);
+  return server;
+}
+
+/** The server answers a moment before it has registered its search attributes. */
+export async function awaitAttributes(server: TestWorkflowEnvironment, namespace: string): Promise<void> {
   await eventually(async () => {
     const listed = await server.connection.operatorService.listSearchAttributes({ namespace }).catch(() => undefined);
     return Object.keys(ATTRIBUTE_TYPES).every((name) => listed?.customAttributes[name]);
   }, 30_000);
-  return server;
 }
 
 /** The SDK gives a server 5 s to start and then ends it, which is too soon on a machine that is busy with tests. */

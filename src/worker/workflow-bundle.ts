@@ -15,7 +15,7 @@ const READY_SDK_VERSION = join(ROOT, 'dist', 'workflow-bundle.sdk');
 const SDK_VERSION: string = require('@temporalio/worker/package.json').version;
 
 export const PAYLOAD_CONVERTER_PATH = join(WORKFLOWS, 'payload-converter.js');
-export const INTERCEPTORS_PATH = join(WORKFLOWS, 'stale-queries.js');
+export const INTERCEPTORS_PATH = join(WORKFLOWS, 'interceptors.js');
 
 let forThisSdk: Promise<WorkflowBundleOption> | undefined;
 

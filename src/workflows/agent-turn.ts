@@ -5,6 +5,7 @@ import {
   condition,
   defineQuery,
   defineSignal,
+  getCurrentDetails,
   makeContinueAsNewFunc,
   patched,
   setDefaultSignalHandler,
@@ -13,6 +14,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { type Carried, continuationOf, pack, packWhole, trimForCarrying } from '../core/carry.js';
+import { conversationOf } from '../core/conversation.js';
 import { type Rules, record } from '../core/execution.js';
 import { FORMAT_1_RULES } from '../core/format-1.js';
 import { leaveLandmark, settleMissed, sightingOf, startNextTurn } from '../core/inbox.js';
@@ -24,13 +26,14 @@ import { pendingSteersOf, statusOf } from '../core/status.js';
 import { pageOf } from '../core/transcript.js';
 import { resultOf } from '../core/turn.js';
 import { LIMITS } from '../protocol/limits.js';
-import { CHILD_SPENT, FORMAT_VERSION } from '../protocol/names.js';
+import { CHILD_SPENT, DETAILS_QUERY, FORMAT_VERSION, OUTAGE } from '../protocol/names.js';
 import { isSignalName, OPERATIONS, type SignalName } from '../protocol/operations.js';
 import type { TurnResult } from '../protocol/result.js';
 import type { IdQuery, TranscriptQuery, TurnInput } from '../protocol/workflow.js';
 import { hearChild, keepParentTold, passOnSteers } from './children.js';
-import { describeSignal, display, keepPublishing } from './display.js';
+import { describeSignal, display, hearOutage, hearUnknown, keepPublishing, showDetails } from './display.js';
 import { abortUnwanted, isDone, isNearlyFull, shouldRollOver, type WorkflowExecution } from './execution.js';
+import { AFTER_RESET } from './interceptors.js';
 import { flushJournal, takeJournal } from './journal.js';
 import { memoToCarry, showLabels } from './memo.js';
 import { abortRequestsOnFlood, pinDefinition, requestCompaction } from './model-steps.js';
@@ -82,6 +85,8 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
       // While a summary made room, work may have begun that a rollover would end.
       if (next && execution.inFlight.size > 0) continue;
       if (next && !execution.abandoned) {
+        execution.continued = true;
+        showDetails(execution);
         const typedSearchAttributes = attributesToCarry(execution);
         const events = takeJournal(execution, JOURNAL_BYTES);
         const memo = memoToCarry(execution);
@@ -145,8 +150,8 @@ function close(execution: WorkflowExecution, cancelled: boolean): TurnResult {
   return result;
 }
 
-function deliver(execution: WorkflowExecution, signal: SignalName, argument: unknown): void {
-  receive(execution, signal, argument);
+function deliver(execution: WorkflowExecution, signal: SignalName, argument: unknown, mark?: unknown): void {
+  receive(execution, signal, argument, mark === AFTER_RESET);
   passOnSteers(execution);
   abortUnwanted(execution);
 }
@@ -154,21 +159,29 @@ function deliver(execution: WorkflowExecution, signal: SignalName, argument: unk
 function setHandlers(execution: WorkflowExecution): void {
   heedRefusedAttributes(execution);
   // Signals that arrived before this point are handed over name by name. Only a default handler gets them in order.
-  setDefaultSignalHandler((signal, argument) => {
-    if (isSignalName(signal)) deliver(execution, signal, argument);
+  setDefaultSignalHandler((signal, argument, mark) => {
+    if (isSignalName(signal)) deliver(execution, signal, argument, mark);
     else if (signal === CHILD_SPENT) hearChild(execution, argument);
+    else if (signal !== OUTAGE) hearUnknown(execution, signal);
   });
-  setDefaultSignalHandler(undefined);
+  setHandler(defineSignal<[unknown]>(OUTAGE), (argument) => hearOutage(execution, argument), {
+    description: 'Sent by workers, when a request or a call keeps failing',
+  });
   setHandler(defineSignal<[unknown]>(CHILD_SPENT), (argument) => hearChild(execution, argument), {
-    description: 'Sent by child agents, with what they have spent',
+    description: 'Sent by child agents, with what they have spent and what holds them up',
   });
   for (const signal of Object.keys(OPERATIONS) as SignalName[]) {
     const description = describeSignal(signal);
-    setHandler(defineSignal<[unknown]>(signal), (argument) => deliver(execution, signal, argument), { description });
+    const handle = (argument: unknown, mark: unknown): void => deliver(execution, signal, argument, mark);
+    setHandler(defineSignal<[unknown, unknown]>(signal), handle, { description });
   }
 
   const query = <Argument>(name: string, description: string, answer: (argument?: Argument) => unknown): void =>
     setHandler(defineQuery<unknown, [Argument?]>(name), answer, { description });
+  query('conversation', 'Who said what in each turn, without calls and results', () =>
+    conversationOf(execution.state.transcript),
+  );
+  query(DETAILS_QUERY, 'What has happened, and what to send next, as text', getCurrentDetails);
   query('pendingSteers', 'The steers that wait for a boundary, oldest first', () => pendingSteersOf(execution));
   query('status', 'The phase, turn, step, open calls and usage', () => statusOf(execution, execution.modelPhase));
   query<TranscriptQuery>('transcript', 'A page of the working transcript: nothing, or {from}', (page) =>

@@ -7,16 +7,18 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import { countChild } from '../core/background.js';
+import { countChild, stateOf } from '../core/background.js';
 import { childAllowance } from '../core/budget.js';
 import { record } from '../core/execution.js';
 import { receive } from '../core/signals.js';
 import { runningTurn } from '../core/state.js';
+import { holdOf } from '../core/status.js';
 import { lastReply } from '../core/transcript.js';
 import { addUsage, NO_USAGE } from '../core/usage.js';
 import type { ShareFilesInput } from '../protocol/activities.js';
 import type { Builtin, ToolDefinition } from '../protocol/definition.js';
 import type { Fact } from '../protocol/events.js';
+import { choiceField, optional, parseFields, required, textField } from '../protocol/fields.js';
 import { isStored } from '../protocol/files.js';
 import type { JsonObject } from '../protocol/json.js';
 import { labelledStart } from '../protocol/labels.js';
@@ -25,9 +27,10 @@ import { CHILD_SPENT, SHARE_FILES, WORKFLOW_TYPE } from '../protocol/names.js';
 import type { SteerInput } from '../protocol/operations.js';
 import type { Usage } from '../protocol/result.js';
 import { jsonBytes } from '../protocol/text.js';
-import type { ChildSpent, TurnInput } from '../protocol/workflow.js';
+import { type ChildSpent, HOLD_CAUSES, type Hold, type TurnInput } from '../protocol/workflow.js';
 import { endOfFailure, type WorkflowEnd } from '../protocol/workflow-end.js';
 import { announce, type BatchCall, finish, setToWork } from './calls.js';
+import { display } from './display.js';
 import { attend } from './elsewhere.js';
 import { abortUnwanted, type WorkflowExecution } from './execution.js';
 import { runChildOfFormat1 } from './format-1.js';
@@ -157,17 +160,17 @@ function isGone(error: unknown): boolean {
   return (error as ApplicationFailure).type === 'ExternalWorkflowExecutionNotFound';
 }
 
-/** In a child: tells its parent what it spends. That is also how it learns that its parent was terminated. */
+/** In a child: tells its parent what it spends and what holds it up. That is also how it learns that its parent was terminated. */
 export async function keepParentTold(execution: WorkflowExecution): Promise<void> {
   const { state } = execution;
   const [call, parentId] = [state.parent?.call, workflowInfo().parent?.workflowId];
   if (!call || !parentId) return;
-  for (let told = NO_USAGE; !execution.abandoned; ) {
-    await condition(() => state.usage !== told);
-    told = state.usage;
-    const spent: ChildSpent = { call, usage: told };
+  const hold = (): Hold | undefined => holdOf(execution, execution.modelPhase, workflowInfo().workflowId);
+  for (let told: ChildSpent = { call, usage: NO_USAGE }; !execution.abandoned; ) {
+    await condition(() => state.usage !== told.usage || !isSameHold(hold(), told.hold));
+    told = { call, usage: state.usage, hold: hold() };
     const isOrphan = await getExternalWorkflowHandle(parentId)
-      .signal(CHILD_SPENT, spent)
+      .signal(CHILD_SPENT, told)
       .then(() => false, isGone);
     if (!isOrphan) continue;
     receive(execution, 'interrupt', { close: true, from: 'the end of its parent' });
@@ -175,12 +178,36 @@ export async function keepParentTold(execution: WorkflowExecution): Promise<void
   }
 }
 
+function isSameHold(one: Hold | undefined, other: Hold | undefined): boolean {
+  return one?.threadId === other?.threadId && one?.cause === other?.cause && one?.call === other?.call;
+}
+
+const HOLD_TEXT = textField(2048);
+const HOLD_FIELDS = {
+  threadId: required(HOLD_TEXT, 'The thread that is held up.'),
+  cause: required(choiceField(...HOLD_CAUSES), 'By what.'),
+  call: optional(HOLD_TEXT, 'The call that waits.'),
+  about: optional(HOLD_TEXT, 'In short.'),
+};
+
+function holdIn(given: unknown): Hold | undefined {
+  try {
+    return given ? parseFields(HOLD_FIELDS, given) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** In a parent. Anyone can send this signal, so a malformed one must do nothing. */
 export function hearChild(execution: WorkflowExecution, argument: unknown): void {
-  const { call, usage } = (argument ?? {}) as Partial<ChildSpent>;
+  const { call, usage, hold } = (argument ?? {}) as Partial<ChildSpent>;
   const isCount = (field: string): boolean =>
     Number.isFinite(usage?.[field as keyof Usage]) && Number(usage?.[field as keyof Usage]) >= 0;
   if (typeof call !== 'string' || !usage || !Object.keys(NO_USAGE).every(isCount)) return;
   countChild(execution, call, addUsage(NO_USAGE, usage));
   abortUnwanted(execution);
+  const [child, held] = [stateOf(runningTurn(execution.state), call), holdIn(hold)];
+  if (child?.state !== 'child' || isSameHold(child.hold, held) || !execution.rules().showsTrouble) return;
+  child.hold = held;
+  display(execution);
 }

@@ -4,6 +4,7 @@ import type { Execution } from '../core/execution.js';
 import { runningTurn } from '../core/state.js';
 import type { ModelPhase } from '../core/status.js';
 import type { WorkerSinks } from '../protocol/activities.js';
+import type { Searchable } from '../protocol/definition.js';
 import type { ModelFinished } from '../protocol/events.js';
 import type { Outcome } from '../protocol/labels.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -16,6 +17,8 @@ export interface WorkflowExecution extends Execution {
   rerun?: { variant: Variant; accept(reply: ModelFinished): Promise<void> };
   /** Set while the details for the Temporal UI are about to be written. */
   dueDetails?: Promise<void>;
+  /** The thread goes on in the next execution. */
+  continued?: boolean;
   /** The work under way, with its name. A rollover would end it, so it waits until there is none. */
   inFlight: Map<CancellationScope, string>;
   /** Counts the activities that are no tool's, to name them. */
@@ -45,6 +48,8 @@ export interface WorkflowExecution extends Execution {
   /** How many of this execution's commands have named the search attributes, and whether Temporal refuses them. */
   attributeUses?: number;
   attributesRefused?: boolean;
+  /** As a worker that could not load the agent has said. */
+  searchable?: Searchable;
 }
 
 export const sinks = proxySinks<WorkerSinks>().midcourse;

@@ -71,8 +71,9 @@ export async function pinDefinition(execution: WorkflowExecution): Promise<Failu
   );
   if (result?.type) absorb(execution, result);
   if (turn && result?.trace) turn.trace = result.trace;
-  if (execution.state.definition?.notifies || (failure?.detail as Partial<Definition> | undefined)?.notifies)
-    startNotifier(execution);
+  const ofWorker = failure?.detail as Partial<Definition> | undefined;
+  if (execution.state.definition?.notifies || ofWorker?.notifies) startNotifier(execution);
+  if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
   return failure;
 }
 

@@ -130,6 +130,7 @@ export async function inFlight<T>(execution: WorkflowExecution, name: string, wo
     return await scope.run(work);
   } finally {
     execution.inFlight.delete(scope);
+    execution.outages?.delete(name);
   }
 }
 

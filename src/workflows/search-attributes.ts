@@ -1,10 +1,16 @@
-import { defineSearchAttributeKey, type TypedSearchAttributes } from '@temporalio/common';
+import {
+  defineSearchAttributeKey,
+  type SearchAttributeUpdatePair,
+  type TypedSearchAttributes,
+} from '@temporalio/common';
 import { defineSignal, setHandler, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { phaseOf } from '../core/status.js';
+import { runningTurn, type ThreadState } from '../core/state.js';
+import { coarsePhaseOf, listStateOf } from '../core/status.js';
+import type { Searchable } from '../protocol/definition.js';
 import { asKeyword } from '../protocol/ids.js';
 import { labelKeywords } from '../protocol/labels.js';
 import { ATTRIBUTES_REFUSED, LABELS_ATTRIBUTE, SEARCH_ATTRIBUTES } from '../protocol/names.js';
-import type { Phase } from '../protocol/workflow.js';
+import type { ListState } from '../protocol/workflow.js';
 import { sinks, type WorkflowExecution } from './execution.js';
 
 // Temporal fails a workflow task that names a removed attribute, and the workflow cannot see that. So it tells its
@@ -26,48 +32,78 @@ export function heedRefusedAttributes(execution: WorkflowExecution): void {
 }
 
 export function upsertAttributes(execution: WorkflowExecution): void {
-  const { definition } = execution.state;
-  if (!definition || !isSearchable(execution)) return;
+  if (!searchableOf(execution)) return;
+  const { showsTrouble } = execution.rules();
+  if (showsTrouble && execution.continued) return;
   const current = workflowInfo().typedSearchAttributes;
-  const [agent, state] = [asKeyword(definition.name), searchStateOf(phaseOf(execution, execution.modelPhase))];
+  const state = (showsTrouble ? listStateOf : coarsePhaseOf)(execution, execution.modelPhase);
   // Release 0.1.0 set the whole of a long name.
-  if (current.get(STATE) === state && asKeyword(current.get(AGENT) ?? '') === agent) return;
+  if (current.get(STATE) === state && asKeyword(current.get(AGENT) ?? '') === (agentOf(execution) ?? '')) return;
   reportUse(execution);
-  const keywords = labelKeywords(execution.state.labels ?? {});
-  // A label filter has to read the memo of each thread that lacks the attribute, so those without labels get it too.
-  const labels = { key: LABELS, value: keywords.length > 0 ? keywords : ['none'] };
-  upsertSearchAttributes([
-    { key: AGENT, value: agent },
-    { key: STATE, value: state },
-    ...(definition.searchable === 'labels' && !current.get(LABELS) ? [labels] : []),
-  ]);
+  upsertSearchAttributes(attributesFor(execution, state));
 }
 
-/** Undefined if the next execution can inherit them as they are. */
+/**
+ * The next execution starts with its state set. So the upsert that it is spared can mark this one as over. Between two
+ * that both run there is none to spare, and this one stays `running`.
+ */
 export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttributes | undefined {
   const current = workflowInfo().typedSearchAttributes;
   const withoutLabels = current.updateCopy([{ key: LABELS, value: null }]);
-  if (isSearchable(execution)) {
-    reportUse(execution);
-    return current.get(LABELS) && execution.state.definition?.searchable !== 'labels' ? withoutLabels : undefined;
+  const searchable = searchableOf(execution);
+  if (!searchable) {
+    if (!current.get(AGENT) && !current.get(STATE) && !current.get(LABELS)) return undefined;
+    return withoutLabels.updateCopy([
+      { key: AGENT, value: null },
+      { key: STATE, value: null },
+    ]);
   }
-  if (!current.get(AGENT) && !current.get(STATE) && !current.get(LABELS)) return undefined;
-  return withoutLabels.updateCopy([
-    { key: AGENT, value: null },
-    { key: STATE, value: null },
-  ]);
+  reportUse(execution);
+  const startsTurn = !runningTurn(execution.state) && execution.state.prompts.length > 0;
+  const next = startsTurn ? 'running' : listStateOf(execution, undefined);
+  const carried = (searchable === 'labels' ? current : withoutLabels).updateCopy(attributesFor(execution, next));
+  if ((next !== 'running' || current.get(STATE) !== 'running') && execution.rules().showsTrouble)
+    upsertSearchAttributes(attributesFor(execution, 'continued'));
+  return carried;
 }
 
-function isSearchable({ state, attributesRefused }: WorkflowExecution): boolean {
-  return Boolean(state.definition?.searchable) && !attributesRefused;
+function attributesFor(execution: WorkflowExecution, listState: ListState | 'continued'): SearchAttributeUpdatePair[] {
+  const agent = agentOf(execution);
+  // With these, a thread without labels has the attribute too, and a label filter need not read its memo.
+  const ofTurn = turnKeywords(execution.state, listState === 'continued' || Boolean(execution.closed));
+  const labels = [...ofTurn, ...labelKeywords(execution.state.labels ?? {})];
+  const hasNewLabels =
+    searchableOf(execution) === 'labels' && String(workflowInfo().typedSearchAttributes.get(LABELS)) !== String(labels);
+  return [
+    ...(agent ? [{ key: AGENT, value: agent }] : []),
+    { key: STATE, value: listState },
+    ...(hasNewLabels ? [{ key: LABELS, value: labels }] : []),
+  ];
+}
+
+/** The turn that an execution has run, or else the one that it runs or waits for. */
+function turnKeywords({ turn }: ThreadState, isOver: boolean): string[] {
+  if (!turn) return ['turn=1'];
+  if (!turn.ended) return [`turn=${turn.number}`];
+  return isOver
+    ? [`turn=${turn.number}`, `outcome=${turn.ending?.status ?? 'completed'}`]
+    : [`turn=${turn.number + 1}`];
+}
+
+/** The definition's name, since the thread's is any caller's text, and no codec reaches an attribute. */
+function agentOf({ state: { definition } }: WorkflowExecution): string | undefined {
+  return definition && asKeyword(definition.name);
+}
+
+function searchableOf({
+  state: { definition },
+  searchable,
+  attributesRefused,
+}: WorkflowExecution): Searchable | undefined {
+  return !attributesRefused && (definition ? definition.searchable : searchable);
 }
 
 function reportUse(execution: WorkflowExecution): void {
   execution.attributeUses = (execution.attributeUses ?? 0) + 1;
   if (!workflowInfo().unsafe.isReplaying) sinks.useAttributes(execution.attributeUses);
-}
-
-/** Coarser than the phase, so that an ordinary step writes nothing. */
-function searchStateOf(phase: Phase): string {
-  return ['idle', 'waiting', 'paused', 'closed'].includes(phase) ? phase : 'running';
 }

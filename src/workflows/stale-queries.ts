@@ -1,10 +1,4 @@
-import {
-  type ActivateInput,
-  type WorkflowInterceptors,
-  type WorkflowInternalsInterceptor,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { RERUN, WORKFLOW_TYPE } from '../protocol/names.js';
+import type { ActivateInput, WorkflowInternalsInterceptor } from '@temporalio/workflow';
 
 type Activation = ActivateInput['activation'];
 
@@ -15,8 +9,7 @@ type Activation = ActivateInput['activation'];
  * the execution from the cache, and its retry starts from a replay. The query must not fail: a terminated execution
  * can end in such events for good.
  */
-export function interceptors(): WorkflowInterceptors {
-  if (![WORKFLOW_TYPE, RERUN.type].includes(workflowInfo().workflowType)) return {};
+export function staleQueryGuard(): WorkflowInternalsInterceptor {
   let previous: Activation | undefined;
   /** The last event that the workflow has acted on, if it did so outside a task of this worker's. */
   let unconfirmed: Activation['historyLength'];
@@ -36,7 +29,7 @@ export function interceptors(): WorkflowInterceptors {
     }
     next(input);
   };
-  return { internals: [{ activate }] };
+  return { activate };
 }
 
 function taskOf({ historySizeBytes, timestamp }: Activation = {}): string {

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { shellWord } from '../../src/cli/terminal/command-line.js';
 import { safeJson, safeLine, safeText } from '../../src/cli/terminal/text.js';
+import { shellWord } from '../../src/protocol/text.js';
 
 const PIECES = [...'\x1b\x07\x08\x9b\x9d\x7f\r\n\t\u202e\u2066\u2028[];2Jmé\\"', '\x1b[31m', '😀'];
 const texts = fc.array(fc.constantFrom(...PIECES)).map((pieces) => pieces.join(''));

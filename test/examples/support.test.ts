@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { chromium, type Page } from 'playwright-core';
-import which from 'which';
+import type { Page } from 'playwright-core';
 import { eventually } from '../../src/system/eventually.js';
+import { browserPath, launchBrowser } from '../support/browser.js';
 import { type Respond, startModelServer } from '../support/model-server/index.js';
 
 const repository = join(__dirname, '../..');
@@ -15,10 +15,7 @@ const SCREENSHOTS = join(tmpdir(), 'midcourse-screenshots');
 const PATIENCE_MS = 180_000;
 const NEVER = new Promise(() => {});
 
-const executablePath = ['chromium', 'chromium-browser', 'google-chrome']
-  .map((name) => which.sync(name, { nothrow: true }))
-  .find(Boolean);
-const browserTest = executablePath ? test : test.skip;
+const browserTest = browserPath ? test : test.skip;
 
 jest.setTimeout(900_000);
 
@@ -51,8 +48,7 @@ async function startExample(respond?: Respond) {
   const url = /Open (http\S+)/.exec(output)?.[1];
   if (!url) throw new Error(output);
 
-  const args = ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--disable-quic'];
-  const browser = await chromium.launch({ executablePath: executablePath as string, args, timeout: PATIENCE_MS });
+  const browser = await launchBrowser();
   cleanups.push(() => browser.close());
   const pageErrors: Error[] = [];
   cleanups.unshift(() => expect([pageErrors, model?.violations ?? []]).toEqual([[], []]));

@@ -36,7 +36,8 @@ async function exposedCanaries(dataConverter) {
   const batch = [call('work', { note: 'CANARY_input' }), call('fail'), call('peek', { note: 'CANARY_peeked' })];
   const script = [
     { text: 'CANARY_reply', reasoning: 'CANARY_reasoning', calls: [...batch, call('CANARY_invented')] },
-    refusal(503, 'CANARY_passing'),
+    // Enough for an outage, of which the workflow is told.
+    ...Array(5).fill(refusal(503, 'CANARY_passing', { headers: { 'retry-after-ms': '10' } })),
     () => retrying.pass().then(() => ({ calls: [call('pay', { to: 'CANARY_payee' })] })),
     { calls: [call('ask_user', { question: 'CANARY_question' })] },
     { calls: [call('scout', { task: 'CANARY_task' })] },
@@ -74,7 +75,8 @@ async function exposedCanaries(dataConverter) {
   await inspect();
   working.open();
   await retrying.reached;
-  expect((await thread.status()).retrying?.reason).toContain('CANARY_passing');
+  const why = { reason: expect.stringContaining('CANARY_passing') };
+  expect(await thread.status()).toMatchObject({ retrying: why, outage: why });
   await inspect();
   retrying.open();
   const approval = await eventOf(thread, 'approval.requested');

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { ACTIVITIES } from '../../src/protocol/names.js';
 import { eventsIn, parseHistory, replay } from '../../src/worker/index.js';
-import { collect, eventOf, eventsOf, gate, outline, setUp, tool } from '../support/harness.js';
+import { calls, collect, eventOf, eventsOf, gate, outline, setUp, tool } from '../support/harness.js';
 import { address, temporalBinary } from '../support/temporal.js';
 
 /** Each turn calls `work` and then answers. Replies and results are numbered, so that the two branches differ. */
@@ -125,4 +125,38 @@ test('in an earlier execution: the turns before it stay, and later prompts run a
     expect.objectContaining({ type: 'model.finished', text: 'reply 9' }),
   );
   await expect(collect(thread.events({ after: after.cursor }))).rejects.toMatchObject({ code: 'thread-reset' });
+});
+
+test.each([
+  ['that asked for it', 'timerStartedEventAttributes'],
+  ['that acted on it', 'activityTaskScheduledEventAttributes'],
+])('to the task %s, an approval is asked for again, and counts when it is sent again', async (_, kind) => {
+  const paid = jest.fn(() => 'paid');
+  const t = await setUp([calls('pay'), 'Done', 'Done again'], { tools: [tool('pay', paid, { needsApproval: true })] });
+  await t.startJob();
+  const { call } = await eventOf(t.thread, 'approval.requested');
+  await t.thread.approve(call, { id: 'click' });
+  await t.thread.result();
+  const { events } = await t.handle.fetchHistory();
+  const command = events.map((event) => event[kind]).find((each) => each?.timerId || each?.activityType.name === 'pay');
+  await t.agents.temporal.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: t.thread.id },
+    workflowTaskFinishEventId: command.workflowTaskCompletedEventId,
+    requestId: randomUUID(),
+    reason: 'test',
+  });
+
+  await eventOf(t.thread, 'signal.ignored');
+  expect(await t.thread.status()).toMatchObject({
+    state: 'waiting',
+    calls: [{ call, state: 'approval' }],
+    refusals: [{ signal: 'approve', reason: expect.stringContaining('a reset') }],
+  });
+  expect(paid).toHaveBeenCalledTimes(1);
+  await t.thread.approve(call, { id: 'click' });
+  expect(await t.thread.result()).toMatchObject({ text: 'Done again' });
+  expect(paid).toHaveBeenCalledTimes(2);
+  const replayed = await collect(replay(t.agents.histories({ threadId: t.thread.id })));
+  expect(replayed.map(({ status, reason }) => reason ?? status)).toEqual(['ok']);
 });

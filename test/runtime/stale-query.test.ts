@@ -1,5 +1,5 @@
 import { Worker } from '@temporalio/worker';
-import { interceptors } from '../../src/workflows/stale-queries.js';
+import { interceptors } from '../../src/workflows/interceptors.js';
 import { builtBundle } from '../support/bundle.js';
 import { eventOf, setUp } from '../support/harness.js';
 

@@ -56,7 +56,7 @@ test('labels and the fairness key reach children, activities, the notifier, late
   for (const id of ids) {
     expect((await t.agents.thread(id).status()).labels).toEqual(labels);
     const { searchAttributes, priority } = await t.agents.temporal.workflow.getHandle(id).describe();
-    expect(searchAttributes.MidcourseLabels).toEqual(labelKeywords(labels));
+    expect(searchAttributes.MidcourseLabels).toEqual(expect.arrayContaining(labelKeywords(labels)));
     expect(priority?.fairnessKey).toBe(labels.tenant);
   }
   await eventually(() => heard.size > 0, 30_000);

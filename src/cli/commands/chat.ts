@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { newThreadId } from '../../client/thread.js';
 import { isMidcourseError, MidcourseError } from '../../protocol/errors.js';
 import { DEFAULTS } from '../../protocol/limits.js';
+import { shellWord } from '../../protocol/text.js';
 import {
   type AgentOptions,
   type ConnectionOptions,
@@ -17,7 +18,7 @@ import { ensureServer, loadProject, type Project, withClient } from '../project/
 import { hostThread, newRun, type PreparedRun, prepareRun } from '../runs/host.js';
 import { closeRun, isHosted, type RunRecord, recordedRun, withConfigOf } from '../runs/record.js';
 import type { RunningWorker } from '../runs/worker.js';
-import { commandLine, shellWord } from '../terminal/command-line.js';
+import { commandLine } from '../terminal/command-line.js';
 import { exitCodeAfter, stopSignal } from '../terminal/exit.js';
 import { note } from '../terminal/output.js';
 import type { ConnectedThread } from '../thread/command.js';

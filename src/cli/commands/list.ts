@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Agents, Labels, ListOptions, ThreadSummary } from '../../client/index.js';
+import { HELD_STATES, STATE_FILTERS } from '../../protocol/workflow.js';
 import { type CommonOptions, labelOption, notBlank, wholeNumber, withCommonOptions } from '../arguments.js';
 import { loadProject, withClient } from '../project/project.js';
 import { findRun, isHosted, takeUpAdvice } from '../runs/record.js';
@@ -12,12 +13,15 @@ import { labelsText, table } from '../terminal/text.js';
 const QUEUES_CHECKED = 20;
 
 export function register(program: Command): void {
-  const states = ['running', 'idle', 'waiting', 'paused', 'stuck'];
   withCommonOptions(program.command('list').description('list threads: the open ones, then the newest'))
     .option('--open', 'only open threads')
     .addOption(new Option('--closed', 'only closed threads').conflicts(['open', 'state']))
     .option('--agent <name>', "only this agent's", notBlank)
-    .addOption(new Option('--state <state>', 'only those in this state; waiting is for a person').choices(states))
+    .addOption(
+      new Option('--state <state>', 'only those in this state; attention is for all that may need a person').choices(
+        STATE_FILTERS,
+      ),
+    )
     .addOption(labelOption('only those with this label'))
     .option('--limit <count>', 'at most this many', wholeNumber(1), 100)
     .action(list);
@@ -52,6 +56,9 @@ async function explainStandstills(client: Agents, threads: ThreadSummary[], opti
   const stuck = threads.find(({ state }) => state === 'stuck');
   if (stuck)
     note(`A stuck thread's workflow task keeps failing. See why with: ${commandLine(options, 'status', stuck.id)}`);
+  const held = threads.find(({ state }) => HELD_STATES.some((each) => each === state));
+  if (held)
+    note(`See why a thread is ${held.state}, and how it goes on, with: ${commandLine(options, 'status', held.id)}`);
   const open = threads.filter((thread) => thread.open);
   if (open.length === 0) return;
   const { throttlingOf } = await import('../../client/standstill.js');

@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
 import type { Thread, ThreadDescription, ThreadStatus } from '../../client/index.js';
+import { fellShort } from '../../core/status.js';
+import { noteTrouble } from '../../core/trouble.js';
 import type { TurnResult } from '../../protocol/result.js';
-import type { OpenCall } from '../../protocol/workflow.js';
+import { GO_ON, type OpenCall } from '../../protocol/workflow.js';
 import type { CommonOptions } from '../arguments.js';
+import { commandLine } from '../terminal/command-line.js';
 import { count, todoLines, usageLine } from '../terminal/event-line.js';
 import { printResult } from '../terminal/output.js';
 import { labelsText, safeLine } from '../terminal/text.js';
@@ -29,8 +32,22 @@ function status(threadId: string, options: CommonOptions): Promise<void> {
     const fields = fieldsOf(shown).flatMap(([name, value]) =>
       value ? `${name.padEnd(9)}${safeLine(value, 1000)}` : [],
     );
-    printResult(options, shown, [...fields, ...waits].join('\n'));
+    printResult(options, shown, [...fields, ...waits, ...adviceFor(shown, options)].join('\n'));
   });
+}
+
+function adviceFor({ id, open, state, paused, result, calls = [] }: Shown, options: CommonOptions): string[] {
+  const advise = (what: string, name: string, ...operands: string[]): string =>
+    `${what}:\n  ${commandLine(options, name, ...operands)}`;
+  if (!open) return result?.status === 'completed' ? [] : [advise('To go on where it stopped', 'resume', id)];
+  const pausedIds = [
+    ...(paused ? [id] : []),
+    ...calls.flatMap(({ hold }) => (hold?.cause === 'paused' ? hold.threadId : [])),
+  ];
+  return [
+    ...pausedIds.map((each) => advise('To lift the pause', 'unpause', each)),
+    ...(state === 'failed' ? [advise('To go on, once the cause is cured', 'prompt', id, GO_ON)] : []),
+  ];
 }
 
 /** A child's approval holds up its parent too. */
@@ -46,22 +63,35 @@ async function waitsOf({ client, thread, options }: ConnectedThread, calls: Open
 async function closedStatus(thread: Thread, description: ThreadDescription): Promise<Shown> {
   const shown: Shown = { ...description, phase: 'closed' };
   for (const event of await recentEvents(thread)) {
+    noteTrouble(shown, event, Date.parse(event.time));
     if (event.type === 'notes.changed') shown.notes = event.notes;
     if (event.type === 'thread.closed') shown.closed = event.reason;
     if (event.type === 'model.started') Object.assign(shown, { turn: event.turn, step: event.step, result: undefined });
     if (event.type === 'turn.finished')
       Object.assign(shown, { turn: event.turn, step: event.result.steps, result: event.result });
   }
-  return shown;
+  const outcome = shown.result && { status: shown.result.status, reason: shown.result.reason };
+  const hasFailed = shown.closed === 'failed' || (shown.closed === 'finished' && fellShort(outcome?.status));
+  return { ...shown, outcome, state: hasFailed ? 'failed' : 'closed' };
 }
 
 function fieldsOf(shown: Shown): [name: string, value: string | undefined][] {
   const { phase, closed, turn, step, retrying, result, usage = result?.usage } = shown;
-  const { pendingSteers = 0, queuedPrompts = 0, calls = [], notes } = shown;
+  const {
+    pendingSteers = 0,
+    queuedPrompts = 0,
+    calls = [],
+    notes,
+    outcome,
+    outage,
+    refusals = [],
+    unknownCalls = [],
+  } = shown;
   const pausing = shown.paused && phase !== 'paused' ? ', paused before its next request' : '';
   const isWaiting = phase === 'tools' && calls.length > 0 && calls.every(({ background }) => background);
   return [
     ['thread', shown.id],
+    ['state', shown.state],
     [
       'phase',
       `${phase}${isWaiting ? ', waiting for calls in the background' : ''}${closed ? ` (${closed})` : pausing}`,
@@ -74,6 +104,7 @@ function fieldsOf(shown: Shown): [name: string, value: string | undefined][] {
       'retrying',
       retrying && `attempt ${retrying.attempt}${retrying.nextAt ? ` at ${retrying.nextAt}` : ''}: ${retrying.reason}`,
     ],
+    ['outage', outage && `since ${outage.since}${retrying ? '' : `: ${outage.reason}`}`],
     ['blocked', shown.blocked],
     ...calls.map((call): [string, string] => ['call', callText(call)]),
     [
@@ -82,13 +113,28 @@ function fieldsOf(shown: Shown): [name: string, value: string | undefined][] {
     ],
     ...(notes ? todoLines(notes) : []).map((line): [string, string] => ['to do', line]),
     ['notes', notes?.notes],
-    ['result', result && `${result.status}: ${safeLine(result.reason ?? result.text, 400)}`],
+    [
+      'result',
+      outcome && [outcome.status, safeLine(outcome.reason ?? result?.text ?? '', 400)].filter(Boolean).join(': '),
+    ],
+    ...unknownCalls.map(({ call, tool, step }): [string, string] => [
+      'unknown',
+      `${call} ${tool}, in step ${step}: it may or may not have taken effect`,
+    ]),
+    ...refusals.map(({ signal, from, time, reason }): [string, string] => [
+      'refused',
+      `${signal}${from ? ` from ${from}` : ''} at ${time}: ${reason}`,
+    ]),
     ['returned', result?.undelivered.length ? count(result.undelivered.length, 'undelivered steer') : undefined],
+    ...(result?.undelivered ?? []).map(({ id, text }): [string, string] => ['steer', `${id}: ${text}`]),
     ['usage', usage && usageLine(usage)],
     ['UI', shown.url],
   ];
 }
 
-function callText({ call, tool, state, until, threadId, workflowId = threadId, background }: OpenCall): string {
-  return `${call} ${tool}${background ? ', in the background' : ''}: ${state}${workflowId ? ` ${workflowId}` : ''}${until ? ` until ${until}` : ''}`;
+function callText({ call, tool, state, until, threadId, workflowId = threadId, background, hold }: OpenCall): string {
+  const held = hold
+    ? `, held up by ${hold.cause === 'paused' ? 'a pause' : hold.cause} in ${hold.threadId}${hold.about ? `: ${hold.about}` : ''}`
+    : '';
+  return `${call} ${tool}${background ? ', in the background' : ''}: ${state}${workflowId ? ` ${workflowId}` : ''}${until ? ` until ${until}` : ''}${held}`;
 }

@@ -8,8 +8,9 @@ import { configuredTarget, resolveTarget } from '../../connection/target.js';
 import { findEmbeddedServer } from '../../embedded/find.js';
 import { isMidcourseError, messageOf } from '../../protocol/errors.js';
 import { ATTRIBUTE_TYPES, LABELS_ATTRIBUTE } from '../../protocol/names.js';
+import { shellWord } from '../../protocol/text.js';
 import { type Project, withClient } from '../project/project.js';
-import { commandLine, shellWord, workerCommand } from '../terminal/command-line.js';
+import { commandLine, workerCommand } from '../terminal/command-line.js';
 import { count } from '../terminal/event-line.js';
 import type { Finding } from './finding.js';
 

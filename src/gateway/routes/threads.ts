@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { JobFailedError } from '../../client/index.js';
 import { isMidcourseError } from '../../protocol/errors.js';
+import { STATE_FILTERS } from '../../protocol/workflow.js';
 import * as replies from '../replies.js';
 import { extent, flag, labelFilter, name, waiting } from '../request.js';
 import { type HttpRoute, READ, route } from '../route.js';
@@ -15,7 +16,7 @@ export const THREAD_ROUTES: HttpRoute[] = [
     query: z.strictObject({
       open: flag.optional(),
       agent: name.optional(),
-      state: z.enum(['running', 'idle', 'waiting', 'paused', 'stuck']).optional(),
+      state: z.enum(STATE_FILTERS).optional(),
       labels: labelFilter.optional(),
       limit: z.coerce.number().int().min(1).max(10_000).optional().describe('100 by default.'),
       after: z.string().min(1).optional().describe('The `next` of the page before.'),

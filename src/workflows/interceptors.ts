@@ -1,0 +1,67 @@
+import {
+  patched,
+  type WorkflowInterceptors,
+  type WorkflowInternalsInterceptor,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { DETAILS_QUERY, RERUN, WORKFLOW_TYPE } from '../protocol/names.js';
+import { staleQueryGuard } from './stale-queries.js';
+
+/** The handler of `approve` gets this as its second argument, if the signal came with a reset. */
+export const AFTER_RESET = 'midcourse:afterReset';
+
+export function interceptors(): WorkflowInterceptors {
+  const { workflowType } = workflowInfo();
+  if (workflowType === RERUN.type) return { internals: [staleQueryGuard()] };
+  if (workflowType !== WORKFLOW_TYPE) return {};
+  const { internals, inbound } = resetWatch();
+  return { internals: [staleQueryGuard(), RESERVED_NAMES, ...internals], inbound };
+}
+
+/** The SDK lets no workflow handle these itself. */
+const RESERVED_NAMES: WorkflowInternalsInterceptor = {
+  activate(input, next) {
+    const { activation } = input;
+    for (const { queryWorkflow } of activation.jobs ?? []) {
+      // For the UI's Call Stack tab.
+      if (queryWorkflow?.queryType === '__stack_trace') queryWorkflow.queryType = DETAILS_QUERY;
+    }
+    // Such a signal would fail the task for ever, since there is a default handler.
+    activation.jobs = activation.jobs?.filter((job) => !job.signalWorkflow?.signalName?.startsWith('__temporal_'));
+    next(input);
+  },
+};
+
+/**
+ * Temporal puts the signals that it sends again into the first task after a reset. All that marks that task is a new
+ * random generator, which is private to the SDK. So a marker records the finding, and replay reads only that.
+ */
+function resetWatch(): Required<Pick<WorkflowInterceptors, 'internals' | 'inbound'>> {
+  const generatorNow = (): unknown => Reflect.get(globalThis, '__TEMPORAL_ACTIVATOR__')?.random;
+  let generator = generatorNow();
+  let isReset = false;
+  const cameWithReset = (): boolean => {
+    const { unsafe, historyLength } = workflowInfo();
+    return (unsafe.isReplaying || isReset) && patched(`reset-at-${historyLength}`);
+  };
+  return {
+    internals: [
+      {
+        activate(input, next) {
+          [isReset, generator] = [generatorNow() !== generator, generatorNow()];
+          next(input);
+        },
+      },
+    ],
+    inbound: [
+      {
+        handleSignal: (input, next) =>
+          next(
+            input.signalName === 'approve' && cameWithReset()
+              ? { ...input, args: [input.args[0], AFTER_RESET] }
+              : input,
+          ),
+      },
+    ],
+  };
+}
