@@ -30,8 +30,8 @@ export interface ThreadSummary {
   id: string;
   open: boolean;
   /**
-   * For a closed thread, how its workflow ended. For an open one, its state, or `open` without search attributes. It is
-   * `stuck` once its workflow task has failed five times in a row.
+   * For a closed thread, how its workflow ended, or `failed` if its turn fell short. For an open one, its state, or
+   * `open` without search attributes. It is `stuck` once its workflow task has failed five times in a row.
    */
   state: string;
   agent?: string;
@@ -250,10 +250,13 @@ function summaryOf(listed: Listed): ThreadSummary {
   };
   const status = STATUSES[listed.status ?? 0] ?? 'unknown';
   const open = status === 'running';
+  const state = keyword(SEARCH_ATTRIBUTES.state);
+  // A job that reaches a limit still returns a result, so Temporal calls it completed.
+  const end = status === 'completed' && state === 'failed' ? state : status;
   return {
     id: idOf(listed),
     open,
-    state: open ? (keyword(PROBLEMS) ? 'stuck' : (keyword(SEARCH_ATTRIBUTES.state) ?? 'open')) : status,
+    state: open ? (keyword(PROBLEMS) ? 'stuck' : (state ?? 'open')) : end,
     agent: keyword(SEARCH_ATTRIBUTES.agent),
     taskQueue: listed.taskQueue ?? '',
     updatedAt: tsToDate(listed.closeTime ?? listed.startTime ?? {}).toISOString(),

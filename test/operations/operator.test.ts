@@ -34,10 +34,11 @@ const statusText = async ({ thread }) => (await cli(['status', thread.id], { cwd
 
 /** Waits until the attribute, the list, `status` and the details all say so, and gives the details. */
 async function shown({ agents, thread, handle }, state: string) {
-  const isListed = async (state) => (await agents.list({ state })).some(({ id }) => id === thread.id);
-  await eventually(() => isListed(state), 60_000);
+  const rowIn = async (state) => (await agents.list({ state })).find(({ id }) => id === thread.id);
+  await eventually(() => rowIn(state), 60_000);
   expect((await handle.describe()).searchAttributes.MidcourseState).toEqual([state]);
-  expect([await isListed(state), await isListed('attention')]).toEqual([true, !['idle', 'running'].includes(state)]);
+  expect(await rowIn(state)).toMatchObject({ state });
+  expect(Boolean(await rowIn('attention'))).toBe(!['idle', 'running'].includes(state));
   expect((await thread.status()).state).toBe(state);
   const details = await detailsOf(handle);
   expect(details).toMatch(RegExp(`^\\*\\*${state}\\*\\*`));
@@ -221,6 +222,16 @@ test('a failed job shows what is unknown and undelivered, and its command resume
   expect(outline(t.requests.at(-1)).at(-1)).toBe('steer: By card');
   const isGone = async () => !(await t.agents.list({ state: 'attention' })).some(({ id }) => id === thread.id);
   expect(await eventually(isGone, 30_000)).toBe(true);
+});
+
+test('a job that reaches a limit is failed in `list` and `status` too, though Temporal calls it completed', async () => {
+  const t = await setUp([calls('look')], { tools: [tool('look')], limits: { maxSteps: 1 } });
+  await t.startJob();
+  await t.thread.result();
+  expect(await shown(t, 'failed')).toContain('midcourse resume');
+  expect(await statusText(t)).toMatch(/state +failed.*result +limit.*midcourse resume/s);
+  const { stdout } = await cli(['list', '--state', 'attention'], { cwd: projectFolder() });
+  expect(stdout).toMatch(RegExp(`^${t.thread.id} +failed .* limit`, 'm'));
 });
 
 test.each([
