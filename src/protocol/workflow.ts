@@ -65,6 +65,8 @@ export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepO
   unrecorded?: Fact[];
   /** Only in a rerun. */
   rerun?: Variant;
+  /** The value of the state's search attribute with which this execution starts, if it has one. */
+  listedAs?: string;
 }
 
 export type ForkedSteer = Pick<PendingSteer, 'id' | 'text' | 'from' | 'images' | 'role'>;

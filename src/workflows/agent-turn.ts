@@ -38,7 +38,7 @@ import { flushJournal, takeJournal } from './journal.js';
 import { memoToCarry, showLabels } from './memo.js';
 import { abortRequestsOnFlood, pinDefinition, requestCompaction } from './model-steps.js';
 import { startNotifier } from './notifier.js';
-import { attributesToCarry, heedRefusedAttributes } from './search-attributes.js';
+import { attributesToCarry, heedRefusedAttributes, noteCarriedState, stateIn } from './search-attributes.js';
 import { runTurn } from './turn-loop.js';
 
 /** With the largest carried state, this still fits a payload. */
@@ -62,6 +62,7 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
     };
     if (continuationIn(args)?.version === FORMAT_VERSION) leaveLandmark(execution.state, workflowInfo().runId);
     showLabels(execution);
+    noteCarriedState(execution, continuationIn(args)?.listedAs);
     // First, since a signal that came with the start goes to the first handler that will take it.
     prepare?.(execution);
     setHandlers(execution);
@@ -88,11 +89,12 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
         execution.continued = true;
         showDetails(execution);
         const typedSearchAttributes = attributesToCarry(execution);
+        const listedAs = stateIn(typedSearchAttributes);
         const events = takeJournal(execution, JOURNAL_BYTES);
         const memo = memoToCarry(execution);
         // A thread outlives any deployment version that it may be pinned to.
         return makeContinueAsNewFunc({ initialVersioningBehavior: 'AUTO_UPGRADE', typedSearchAttributes, memo })(
-          { ...continuationOf(execution.state), events, rerun: execution.rerun?.variant },
+          { ...continuationOf(execution.state), events, listedAs, rerun: execution.rerun?.variant },
           ...next,
         );
       }

@@ -48,6 +48,8 @@ export interface WorkflowExecution extends Execution {
   /** How many of this execution's commands have named the search attributes, and whether Temporal refuses them. */
   attributeUses?: number;
   attributesRefused?: boolean;
+  /** What those attributes say now. */
+  listed?: { state: string; agent?: string };
   /** As a worker that could not load the agent has said. */
   searchable?: Searchable;
 }

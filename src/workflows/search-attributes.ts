@@ -31,14 +31,28 @@ export function heedRefusedAttributes(execution: WorkflowExecution): void {
   setHandler(defineSignal(ATTRIBUTES_REFUSED), heed, { description });
 }
 
+/** History leaves a removed attribute out of the start event, so a replay must learn the state from the input. */
+export function noteCarriedState(execution: WorkflowExecution, listedAs: string | undefined): void {
+  if (listedAs) execution.listed = { state: listedAs, agent: agentOf(execution) };
+}
+
+export function stateIn(attributes: TypedSearchAttributes | undefined): string | undefined {
+  return attributes?.get(STATE);
+}
+
 export function upsertAttributes(execution: WorkflowExecution): void {
   if (!searchableOf(execution)) return;
   const { showsTrouble } = execution.rules();
   if (showsTrouble && execution.continued) return;
   const current = workflowInfo().typedSearchAttributes;
   const state = (showsTrouble ? listStateOf : coarsePhaseOf)(execution, execution.modelPhase);
+  const agent = agentOf(execution);
   // Release 0.1.0 set the whole of a long name.
-  if (current.get(STATE) === state && asKeyword(current.get(AGENT) ?? '') === (agentOf(execution) ?? '')) return;
+  const listed = showsTrouble
+    ? execution.listed
+    : { state: stateIn(current), agent: asKeyword(current.get(AGENT) ?? '') };
+  if (listed?.state === state && listed.agent === agent) return;
+  execution.listed = { state, agent };
   reportUse(execution);
   upsertSearchAttributes(attributesFor(execution, state));
 }
@@ -62,7 +76,7 @@ export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttr
   const startsTurn = !runningTurn(execution.state) && execution.state.prompts.length > 0;
   const next = startsTurn ? 'running' : listStateOf(execution, undefined);
   const carried = (searchable === 'labels' ? current : withoutLabels).updateCopy(attributesFor(execution, next));
-  if ((next !== 'running' || current.get(STATE) !== 'running') && execution.rules().showsTrouble)
+  if ((next !== 'running' || execution.listed?.state !== 'running') && execution.rules().showsTrouble)
     upsertSearchAttributes(attributesFor(execution, 'continued'));
   return carried;
 }

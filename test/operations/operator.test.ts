@@ -316,6 +316,9 @@ test('Call Stack gives the details, and a start with the input of a later turn s
   });
   await expect(copy.result()).rejects.toMatchObject({ cause: { message: expect.stringContaining('midcourse fork') } });
   expect(await detailsOf(copy)).not.toContain('resume');
+  const status = await statusText({ thread: { id: copy.workflowId } });
+  expect(status).toMatch(/result +failed: This input was copied/);
+  expect(status).not.toContain('resume');
 });
 
 test('malformed reports of outages and holds, and a signal with a reserved name, do nothing', async () => {

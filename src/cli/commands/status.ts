@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
-import type { Thread, ThreadDescription, ThreadStatus } from '../../client/index.js';
+import type { JobFailedError, Thread, ThreadDescription, ThreadStatus } from '../../client/index.js';
 import { fellShort } from '../../core/status.js';
 import { noteTrouble } from '../../core/trouble.js';
+import { isMidcourseError } from '../../protocol/errors.js';
 import type { TurnResult } from '../../protocol/result.js';
 import { GO_ON, type OpenCall } from '../../protocol/workflow.js';
 import type { CommonOptions } from '../arguments.js';
@@ -36,10 +37,12 @@ function status(threadId: string, options: CommonOptions): Promise<void> {
   });
 }
 
-function adviceFor({ id, open, state, paused, result, calls = [] }: Shown, options: CommonOptions): string[] {
+function adviceFor({ id, open, state, turn, paused, result, calls = [] }: Shown, options: CommonOptions): string[] {
   const advise = (what: string, name: string, ...operands: string[]): string =>
     `${what}:\n  ${commandLine(options, name, ...operands)}`;
-  if (!open) return result?.status === 'completed' ? [] : [advise('To go on where it stopped', 'resume', id)];
+  const wasRefused = state === 'failed' && !turn;
+  if (!open)
+    return wasRefused || result?.status === 'completed' ? [] : [advise('To go on where it stopped', 'resume', id)];
   const pausedIds = [
     ...(paused ? [id] : []),
     ...calls.flatMap(({ hold }) => (hold?.cause === 'paused' ? hold.threadId : [])),
@@ -70,9 +73,16 @@ async function closedStatus(thread: Thread, description: ThreadDescription): Pro
     if (event.type === 'turn.finished')
       Object.assign(shown, { turn: event.turn, step: event.result.steps, result: event.result });
   }
+  // A thread whose input was refused has had no turn, so only its workflow's failure says why.
+  if (shown.closed === 'failed') shown.result ??= await thread.result().catch(resultOfFailure);
   const outcome = shown.result && { status: shown.result.status, reason: shown.result.reason };
   const hasFailed = shown.closed === 'failed' || (shown.closed === 'finished' && fellShort(outcome?.status));
   return { ...shown, outcome, state: hasFailed ? 'failed' : 'closed' };
+}
+
+function resultOfFailure(error: unknown): TurnResult {
+  if (!isMidcourseError(error, 'job-failed')) throw error;
+  return (error as JobFailedError).result;
 }
 
 function fieldsOf(shown: Shown): [name: string, value: string | undefined][] {
