@@ -71,7 +71,7 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
         if (type !== 'arguments') publish({ type: `${type}.delta`, ...position, text });
       },
     };
-    const asked = await generate({ agent, attempt, place }, model, given, () =>
+    const asked = await generate({ agent, attempt, place, rerun: input.rerun }, model, given, () =>
       estimateInput(definition, transcript.entries),
     );
     const follows = lastReply(transcript.entries)?.id;

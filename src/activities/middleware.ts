@@ -7,6 +7,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { CallPlace, HookedCall, Middleware, Place } from '../protocol/middleware.js';
 import type { Model, ModelReply, ModelRequest } from '../protocol/model.js';
 import { ModelError, modelErrorKindOf } from '../protocol/model-error.js';
+import type { Variant } from '../protocol/rerun.js';
 import type { Usage } from '../protocol/result.js';
 import { clip } from '../protocol/text.js';
 import type { Attempt } from './attempts.js';
@@ -45,7 +46,7 @@ export interface Asked {
 
 /** One request to one model. `inputTokens` is for an estimate. */
 export async function generate(
-  { agent, attempt, place }: { agent: Agent; attempt: Attempt; place: Place },
+  { agent, attempt, place, rerun }: { agent: Agent; attempt: Attempt; place: Place; rerun: Variant | undefined },
   model: Model,
   request: ModelRequest,
   inputTokens: () => number,
@@ -61,7 +62,7 @@ export async function generate(
     async (passed) => {
       if (!Array.isArray(passed?.messages) || !passed.signal) throw new Error('next() must be given a whole request.');
       const sent = natives?.fitRequest(passed) ?? passed;
-      const ofThread = { ...sent, threadId: place.threadId };
+      const ofThread = { ...sent, threadId: place.threadId, ...(rerun && { isRerun: true }) };
       const { reply, usage } = await attempt.meter.generate(model, ofThread, inputTokens).catch((error: unknown) => {
         faults.add(error);
         throw error;

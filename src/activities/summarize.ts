@@ -99,7 +99,7 @@ export async function summarize(
     for (let tries = 1, words = Math.min(MOST_WORDS, maxBytes / BYTES_PER_WORD); ; tries++, words /= 2) {
       const request = await form(askFor(Math.ceil(words), listed));
       const { reply } = await generate(
-        { agent, attempt, place },
+        { agent, attempt, place, rerun: input.rerun },
         model,
         { ...request, signal: attempt.signal, onDelta() {} },
         () => estimateInput(definition, lastRequest),

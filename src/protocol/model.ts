@@ -42,6 +42,8 @@ export interface Rates {
 export interface ModelRequest extends ModelInput {
   /** For a server that routes the requests of one conversation to one cache. */
   threadId?: string;
+  /** In a rerun nothing may happen for real, so tools that run at the provider must be left out. */
+  isRerun?: boolean;
   signal: AbortSignal;
   /** `arguments` is the text of tool calls' arguments. No reader sees it: it lets an unfinished reply be counted. */
   onDelta(delta: { type: 'text' | 'reasoning' | 'arguments'; text: string }): void;

@@ -181,6 +181,16 @@ test('a model of an earlier version of the interface works, with its settings', 
   expect(doStream.mock.calls[0][0].temperature).toBe(0);
 });
 
+test("a rerun's request names no MCP server for the provider to call", async () => {
+  const anthropic = { mcpServers: [{ type: 'url', name: 'shop', url: 'https://shop.example' }] };
+  const { model, requests } = await setUp('anthropic', [{ text: 'A' }, { text: 'B' }], {
+    providerOptions: { anthropic },
+  });
+  await ask(model);
+  await ask(model, undefined, { isRerun: true });
+  expect(requests.map(({ body }) => body.mcp_servers?.length)).toEqual([1, undefined]);
+});
+
 test('what is no model, and an unknown option, are refused', () => {
   expect(() => fromAiSdkModel('openai/gpt-5' as any)).toThrow(/language model/);
   expect(() => fromAiSdkModel(sdkModel('chat', 'http://127.0.0.1'), { maxTokens: 5 } as any)).toThrow(/maxTokens/);

@@ -60,7 +60,8 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
     const abortSignal = AbortSignal.any([request.signal, connection.signal]);
     const stall = setTimeout(() => connection.abort(), Math.min(stallTimeoutMs, LONGEST_TIMER_MS));
     try {
-      const { stream } = await model.doStream({ ...settings, ...toolsOf(input), prompt: promptOf(input), abortSignal });
+      const allowed = request.isRerun ? withoutServerTools(settings) : settings;
+      const { stream } = await model.doStream({ ...allowed, ...toolsOf(input), prompt: promptOf(input), abortSignal });
       const write = (part: Parameters<ReplyReader['read']>[0]): void => {
         stall.refresh();
         reader.read(part);
@@ -84,4 +85,11 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
   const body = { reasoning: { effort: reasoning.reasoningEffort, context: reasoning.reasoningContext } };
   const losesReasoning = model.provider.endsWith('.responses') && losesReasoningAtUser({ model: model.modelId, body });
   return { id, ...known, delivery: losesReasoning ? 'tool-marker' : undefined, account: () => given, generate };
+}
+
+/** Anthropic calls the MCP servers that a request names. */
+function withoutServerTools<Settings extends Pick<CallOptions, 'providerOptions'>>(settings: Settings): Settings {
+  const entries = Object.entries(settings.providerOptions ?? {});
+  const providerOptions = Object.fromEntries(entries.map(([name, { mcpServers: _, ...rest }]) => [name, rest]));
+  return { ...settings, providerOptions };
 }

@@ -60,7 +60,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
     try {
       for (let passes = 1, soFar: Message[] = []; ; passes++) {
         const asked = { ...input, threadId: request.threadId, messages: [...input.messages, ...soFar] };
-        const body = api.buildBody(asked, options, applied, listing);
+        const body = api.buildBody(asked, request.isRerun ? withoutServerTools(options) : options, applied, listing);
         await exchange({ send, body, headers: options.headers, reader, signal: request.signal, stallTimeoutMs });
         const reply = reader.reply();
         if (passes === MOST_PASSES || !reader.resume?.()) return tidy(reply, options);
@@ -113,6 +113,11 @@ function listingOf(provider: VendorName, options: ProviderOptions<SdkClient>): L
   const vendor = addressOf(provider, options).owner ?? (NAMED_FOR_THEIR_API.includes(provider) ? undefined : provider);
   // A local server answers to any name.
   return vendor && LOCAL_SERVERS.includes(vendor) ? undefined : lookUp(vendor, options.model);
+}
+
+function withoutServerTools<Options extends ProviderOptions<unknown>>(options: Options): Options {
+  const { tools: _tools, mcp_servers: _servers, ...body } = options.body ?? {};
+  return { ...options, body };
 }
 
 function encodingFiles(send: Send): Send {
