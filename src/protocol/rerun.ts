@@ -43,7 +43,7 @@ export interface Cues {
 export interface RerunReport {
   /** The recorded thread's. */
   threadId: string;
-  /** In the order in which they came up, so the first is where the runs part. */
+  /** In the order of their steps, so the first is where the runs part. */
   differences: Difference[];
   recorded: RunOutline;
   rerun: RunOutline;

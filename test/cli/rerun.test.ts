@@ -24,9 +24,9 @@ test('a thread, its saved history and many threads are rerun, and no tool runs',
       await steered.opened;
       const as = /credit/.test(lastText(request)) && !/Never/.test(request.system) ? 'credit' : 'cash';
       const calls = [[{ name: 'look_up', input: {} }], [{ name: 'refund', input: { as } }]][stepOf(request)];
-      return calls ? { calls } : { text: `Done \x1b]0;title\x07 by ${request.body.model}` };
+      return calls ? { calls } : { text: `完了 \x1b]0;title\x07 by ${request.body.model}` };
     },
-    { 'midcourse.config.ts': configWith(`tools: [${LOOK_UP}, ${REFUND}]`), 'strict.md': 'Never give credit.\n' },
+    { 'midcourse.config.ts': configWith(`tools: [${LOOK_UP}, ${REFUND}]`) },
   );
   start(['worker']);
   const agents = await connect({ address });
@@ -41,6 +41,8 @@ test('a thread, its saved history and many threads are rerun, and no tool runs',
   }
   const show = ['workflow', 'show', '-w', id, '-o', 'json', '--address', address];
   writeFileSync(join(cwd, 'saved.json'), execFileSync(temporalBinary, show));
+  // As a PowerShell redirect writes it.
+  writeFileSync(join(cwd, 'strict.md'), '\ufeffNever give credit.\r\n', 'utf16le');
   const query = ['--query', `WorkflowId = "${id}"`];
 
   const [without, file, many, onWorkers] = await Promise.all([
@@ -57,7 +59,10 @@ test('a thread, its saved history and many threads are rerun, and no tool runs',
     code: 0,
     stdout: expect.stringMatching(/\| steer credit: Only credit, a=b\n.*No difference/s),
   });
-  expect(file.stdout).toMatch(/by from-config" +\| "Done .* by other"/);
+  expect(file.stdout).toMatch(/by from-config" +\| "完了 .* by other"/);
+  // Each of those two characters takes two columns.
+  const [heading, answers] = [/^.*RERUN/m, /^.*完了/m].map((row) => row.exec(file.stdout)?.[0].indexOf('|') ?? 0);
+  expect(answers).toBe(heading - 2);
   expect(file.stdout).not.toContain('\x1b');
 
   expect(many).toMatchObject({ code: 1, stderr: expect.stringContaining(`[1/1] different ${id}: 1:2 It called`) });
@@ -74,17 +79,20 @@ test('a thread, its saved history and many threads are rerun, and no tool runs',
 });
 
 test('bad usage and a query without a match do not pass', async () => {
-  const { run, id } = await project(() => ({ text: 'Unused' }));
+  const { run, id, cwd } = await project(() => ({ text: 'Unused' }));
+  writeFileSync(join(cwd, 'latin.md'), 'Café au lait', 'latin1');
   const results = await Promise.all(
     [
       [],
       [id, 'other'],
       [id, '--limit', '1'],
       [id, '--reword', 'a'],
+      [id, '--task-queue', 'other'],
+      [id, '--instructions', 'latin.md'],
       ['no.json'],
       [id],
       ['--on-workers', '--query', `WorkflowId = "${id}"`],
     ].map((args) => run(['rerun', ...args])),
   );
-  expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 2, 2, 3, 3]);
+  expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 2, 2, 2, 2, 3, 3]);
 });

@@ -161,6 +161,21 @@ test('nothing happens for real, the thread is unchanged, and no list shows the r
   expect(await handle.fetchHistory()).toEqual(history);
 });
 
+test.each([
+  ['anthropic', { tools: [{ type: 'mcp_toolset', mcp_server_name: 'shop' }], mcp_servers: [{ name: 'shop' }] }],
+  ['responses', { tools: [{ type: 'mcp', server_label: 'shop', require_approval: 'never' }] }],
+])("a provider's own tools would run for real, so a rerun on the %s API has none", async (api, body) => {
+  const script = [call('look'), 'Done'];
+  const options = { api, modelOptions: { body }, tools: [tool('look', () => 'Seen')] };
+  const { startJob, thread, requests, again } = await record(script, options);
+  await startJob();
+  await thread.result();
+  expect(JSON.stringify(requests[0].body)).toContain('shop');
+  const { report, requests: played } = await again(script);
+  expect(report.differences).toEqual([]);
+  expect(JSON.stringify(played.map((request) => request.body))).not.toContain('shop');
+});
+
 test('what counts as a difference', async () => {
   let polls = 0;
   const [a, b, mail] = [call('a', { x: 1, y: 2 }), call('b'), call('mail', { to: 'me', body: 'Hi' })];
@@ -180,8 +195,11 @@ test('what counts as a difference', async () => {
   expect(await kindsOf([together, mail, 'All done'], { compareAnswers: true })).toEqual(['answer']);
   expect(await kindsOf([a, a, a])).toEqual(['unrecorded-call']);
   expect(await kindsOf([together, 'Done'])).toEqual(['missing-call']);
+  const skipping = await again([a, a, mail, 'Done']);
+  expect(skipping.report.differences).toMatchObject([{ kind: 'missing-call', step: 3 }]);
   expect(await kindsOf([a, a, mail, b, 'Done'])).toEqual(['order']);
   expect(await kindsOf([together, mail, { text: 'No', stop: 'refusal' }])).toEqual(['status']);
+  expect(await kindsOf([{ status: 401 }])).toEqual(['status']);
   const reworded = call('mail', { to: 'me', body: 'Hello' });
   expect(await kindsOf([together, reworded])).toEqual(['unrecorded-call']);
   expect(await kindsOf([together, reworded, 'Done'], { ignore: ['mail.body'] })).toEqual([]);
@@ -260,7 +278,7 @@ test("a background call is known by the rerun's own id, and a limit ends a turn 
 
   expect((await again(script)).report.differences).toEqual([]);
   const { report } = await again(script, { agent: 'brief' });
-  expect(kinds(report)).toEqual(['missing-call', 'status']);
+  expect(kinds(report)).toEqual(['status']);
   expect(report.rerun).toMatchObject({ agents: ['brief'], turns: [{ status: 'limit' }] });
 });
 

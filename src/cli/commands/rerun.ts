@@ -6,6 +6,7 @@ import type { Agents, RerunAllOptions, RerunOptions, RerunResult } from '../../c
 import { MidcourseError, messageOf } from '../../protocol/errors.js';
 import { refuse } from '../../protocol/fields.js';
 import { RERUN } from '../../protocol/names.js';
+import { decoderFor } from '../../tools/workspace/decoding.js';
 import {
   type AgentOptions,
   type CommonOptions,
@@ -20,7 +21,6 @@ import { ensureServer, loadProject, type Project, withClient } from '../project/
 import { startWorker } from '../runs/worker.js';
 import { EXIT, exitCodeAfter, stopSignal } from '../terminal/exit.js';
 import { note, printResult } from '../terminal/output.js';
-import { reportText, resultLine, summaryOf, summaryText } from '../terminal/rerun-report.js';
 
 interface Options
   extends CommonOptions,
@@ -61,6 +61,7 @@ async function run(sources: string[], options: Options): Promise<void> {
   if ((sources.length === 0) === (query === undefined) || (sources.length > 1 && files.length < sources.length))
     refuse('Give one of a thread id, history files and --query.');
   if (!query && (options.limit || options.concurrency)) refuse('--limit and --concurrency need --query.');
+  if (options.taskQueue && !options.onWorkers) refuse('--task-queue needs --on-workers.');
   const steers = steersOf(options);
   const histories = files.length > 0 && files.map((await import('../../worker/saved-history.js')).readHistoryFile);
   const project = await loadProject(options);
@@ -80,6 +81,7 @@ async function run(sources: string[], options: Options): Promise<void> {
     const one = { ...settings, steers, onStep };
     const reporting = histories ? client.rerun(histories, one) : client.thread(sources[0] as string).rerun(one);
     const report = await reporting.finally(() => process.stderr.isTTY && process.stderr.write('\r\x1b[K'));
+    const { reportText } = await import('../terminal/rerun-report.mjs');
     printResult(options, report, reportText(report, process.stdout.columns));
     return report.differences.length === 0;
   };
@@ -99,6 +101,7 @@ async function run(sources: string[], options: Options): Promise<void> {
 
 async function rerunMany(client: Agents, query: string, settings: Settings, options: Options): Promise<boolean> {
   const { limit, concurrency } = options;
+  const { resultLine, summaryOf, summaryText } = await import('../terminal/rerun-report.mjs');
   const onProgress: RerunAllOptions['onProgress'] = ({ done, total, result }) =>
     note(`[${done}/${total}] ${resultLine(result)}`);
   const results: RerunResult[] = await client.rerunAll(query, { ...settings, limit, concurrency, onProgress });
@@ -154,7 +157,11 @@ function parseRewording(value: string): [id: string, text: string] {
 
 function readInstructions(path: string): string {
   try {
-    return notBlank(readFileSync(path, 'utf8').trim());
+    const bytes = readFileSync(path);
+    const decoder = decoderFor(bytes);
+    const text = decoder && decoder.decode(bytes) + decoder.decode(Buffer.alloc(0));
+    if (text === undefined || decoder?.isLossy) throw new Error('It is not UTF-8 or UTF-16 text.');
+    return notBlank(text.trim());
   } catch (error) {
     throw new InvalidArgumentError(messageOf(error));
   }

@@ -1,3 +1,4 @@
+import { visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import type { RerunResult } from '../../client/index.js';
 import { addUsage, NO_USAGE } from '../../core/usage.js';
 import type { Difference, RerunReport, RunOutline, StepOutline, TurnOutline } from '../../protocol/rerun.js';
@@ -14,7 +15,7 @@ export function reportText({ differences, recorded, rerun }: RerunReport, column
   const row = (label: string, left: string[], right: string[]): string[] => {
     const [ours, theirs] = [wrapped(left, width), wrapped(right, width)];
     return Array.from({ length: Math.max(ours.length, theirs.length) }, (_, line) =>
-      `${(line ? '' : label).padEnd(LABEL_WIDTH)}${(ours[line] ?? '').padEnd(width)} | ${theirs[line] ?? ''}`.trimEnd(),
+      `${(line ? '' : label).padEnd(LABEL_WIDTH)}${padded(ours[line] ?? '', width)} | ${theirs[line] ?? ''}`.trimEnd(),
     );
   };
   const both = (label: string, cell: (run: RunOutline) => string): string[] =>
@@ -63,10 +64,11 @@ function endOf({ status, text, reason }: TurnOutline): string[] {
 }
 
 function wrapped(texts: string[], width: number): string[] {
-  const line = new RegExp(`(.{1,${width}})(?: |$)|(.{${width}})`, 'gu');
-  return texts.flatMap((text) =>
-    [...safeLine(text, width * LINES_A_CELL).matchAll(line)].map(([, words, piece]) => words ?? piece ?? ''),
-  );
+  return texts.flatMap((text) => wrapTextWithAnsi(safeLine(text, width * LINES_A_CELL), width));
+}
+
+function padded(text: string, width: number): string {
+  return text + ' '.repeat(Math.max(0, width - visibleWidth(text)));
 }
 
 function verdictOf(differences: Difference[]): string[] {

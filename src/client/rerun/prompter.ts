@@ -21,6 +21,8 @@ interface RecordedCall extends Fate {
   /** Its id in the rerun, once that has made it. */
   madeAs?: string;
   isSettled?: boolean;
+  /** The step at which the rerun went on to later calls without it. */
+  passedAt?: number;
 }
 
 /** The form of a call's id, which results and arguments can name. */
@@ -110,12 +112,15 @@ export class Prompter {
   compareWith(played: RunTurn): void {
     if (this.stop === 'no-recording') return;
     const [recorded, rerun] = [this.turn.result, this.stop ? undefined : played.result];
-    const isCutOff = (call: RecordedCall): boolean => !rerun && call.place >= this.#place;
+    // What a fault or a limit kept it from doing would only bury the cause.
+    const isCutShort = !rerun || ![recorded?.status, 'completed'].includes(rerun.status);
+    const isCutOff = (call: RecordedCall): boolean => isCutShort && call.place >= this.#place;
     for (const call of this.#calls.filter((each) => !each.madeAs && !isCutOff(each)))
-      this.#note('missing-call', `It did not call ${describe(call.planned)}.`);
+      this.#note('missing-call', `It did not call ${describe(call.planned)}.`, call.passedAt);
+    this.differences.sort((a, b) => a.step - b.step);
     if (!rerun) return;
     const delivered = new Set(steersOf(played).map(({ id }) => id));
-    for (const { id, text } of steersOf(this.turn).filter((steer) => !delivered.has(steer.id)))
+    for (const { id, text } of steersOf(this.turn).filter((steer) => !isCutShort && !delivered.has(steer.id)))
       this.#note('missed-steer', `It ended before the steer ${id}: ${preview(text)}`);
     if (rerun.status !== (recorded?.status ?? 'completed')) {
       const text = `It ended as ${rerun.status}, and the recorded turn as ${recorded?.status ?? 'unfinished'}.`;
@@ -197,6 +202,8 @@ export class Prompter {
   /** The cues for all that arrived up to the end of that stretch. */
   #advanceTo(place: number): Cue[] {
     const passed: Stretch[] = this.turn.stretches.slice(this.#place + 1, place + 1);
+    const left = this.turn.stretches.slice(Math.max(0, this.#place), place).flatMap(({ reply }) => validCalls(reply));
+    for (const call of left.flatMap(({ id }) => this.#byId.get(id) ?? [])) call.passedAt = this.#step;
     this.#place = Math.max(this.#place, place);
     const arrivals = [...this.#early.splice(0), ...passed.flatMap((stretch) => stretch.arrivals)];
     const cues = arrivals.flatMap((arrival): Cue[] => {
@@ -241,8 +248,8 @@ export class Prompter {
     return JSON.stringify([name, ignored.includes(name) || canonical(value, name)]);
   }
 
-  #note(kind: Difference['kind'], text: string): void {
-    this.differences.push({ kind, turn: this.turn.number, step: this.#step, text });
+  #note(kind: Difference['kind'], text: string, step = this.#step): void {
+    this.differences.push({ kind, turn: this.turn.number, step, text });
   }
 }
 
