@@ -30,6 +30,8 @@ export interface ConnectOptions extends TargetOptions, StoreOptions {
 }
 
 const RECEIVE_LIMIT = 'grpc.max_receive_message_length';
+/** With HTTP/2's own 64 KB, a page that holds carried state would take a round trip for each piece of that size. */
+const WINDOW = { 'grpc-node.flow_control_window': 4 * 1024 * 1024 };
 const CONNECT_MS = 5000;
 const PAGE_SIZE = { roomy: 256, fourMegabytes: 16 };
 
@@ -74,7 +76,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Agents> {
 
 async function open(options: ConnectOptions): Promise<{ client: Client; uiUrl: string | undefined }> {
   const { connectionOptions, namespace, uiUrl } = resolveTarget(options);
-  const channelArgs = { ...connectionOptions.channelArgs, [RECEIVE_LIMIT]: 128 * 1024 * 1024 };
+  const channelArgs = { ...WINDOW, ...connectionOptions.channelArgs, [RECEIVE_LIMIT]: 128 * 1024 * 1024 };
   const interceptors = [retryInterceptor()];
   const connection = Connection.lazy({ ...connectionOptions, channelArgs, interceptors, connectTimeout: CONNECT_MS });
   await reach(connection).catch(async (error: unknown) => {

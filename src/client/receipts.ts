@@ -52,6 +52,8 @@ export class Receipt {
   readonly #id: string;
   /** A point from before the message, if this process sent it. */
   readonly #sentAfter: Cursor | undefined;
+  /** Set once the turn's events have shown it, so that asking for it then reads nothing again. */
+  #result: TurnResult | undefined;
 
   constructor(session: ThreadSession, kind: 'steer' | 'prompt' | 'send', id: string, sentAfter?: Cursor) {
     this.#session = session;
@@ -79,14 +81,17 @@ export class Receipt {
     for await (const event of this.#events(await this.#lineage(signal), signal)) {
       if (event === PRESENT) continue;
       turn ??= this.#turnTaking(event)?.turn;
+      const isLast = event.type === 'turn.finished' && event.turn === turn;
+      if (isLast) this.#result = event.result;
       if (turn !== undefined) yield event;
-      if (event.type === 'turn.finished' && event.turn === turn) return;
+      if (isLast) return;
     }
     throw this.#cutShort();
   }
 
   async turnResult(options?: Abortable): Promise<TurnResult> {
     const signal = signalIn(options);
+    if (this.#result) return this.#result;
     const lineage = await this.#lineage(signal);
     let turn: number | undefined;
     let isPast = true;

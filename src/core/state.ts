@@ -55,6 +55,8 @@ export interface Transcript {
   offset?: number;
   archive?: Archive;
   compactions: number;
+  /** The latest turn whose entries a trim may have changed. */
+  trimmedTurn?: number;
   bytes: number;
   /** The provider's last count, plus an estimate for what was added since. */
   tokens: number;

@@ -92,6 +92,7 @@ function applyTrim(transcript: Transcript, trim: Trimmed): void {
   const after = sizeOfAll(transcript.entries);
   shrink(transcript, { bytes: before.bytes - after.bytes, tokens: before.tokens - after.tokens });
   transcript.compactions += 1;
+  transcript.trimmedTurn = transcript.entries.at(-1)?.turn;
 }
 
 export function trimmed(entry: Entry, { files, texts, maxBytes, reason, kept }: Trimmed): Entry {
@@ -106,6 +107,11 @@ export function trimmed(entry: Entry, { files, texts, maxBytes, reason, kept }: 
   const whole = entry.whole ?? kept?.[entry.call];
   const advice = whole ? howToReadOn(entry.call) : '';
   return { ...entry, text: clip(text, maxBytes, advice, whole?.characters), images, whole };
+}
+
+/** False if its event may tell more: after a trim, and for a summary or what release 0.1.0 carried, which have no turn. */
+export function isAsSaid({ turn = 0 }: Entry, { trimmedTurn = 0 }: Pick<Transcript, 'trimmedTurn'>): boolean {
+  return turn > trimmedTurn;
 }
 
 /** Whether a tool wrote it. */
@@ -237,8 +243,9 @@ export function deltaOf({ entries, compactions, offset = 0 }: Transcript, maxByt
 }
 
 export function pageOf(transcript: Transcript, query: TranscriptQuery): TranscriptPage {
-  const { entries, compactions, archive, offset = 0 } = transcript;
-  const asked = Math.max(0, Math.trunc(Number(query.from)) || 0);
+  const { entries, compactions, archive, offset = 0, trimmedTurn } = transcript;
+  const length = offset + entries.length;
+  const asked = Math.max(0, Math.trunc(query.last ? length - Number(query.last) : Number(query.from)) || 0);
   const isOthers = query.mark && query.mark !== markOf(entries[asked - offset - 1], compactions);
   const from = Math.max(offset, isOthers ? 0 : asked);
   const page: Entry[] = [];
@@ -248,5 +255,5 @@ export function pageOf(transcript: Transcript, query: TranscriptQuery): Transcri
     if (bytes > PAGE_BYTES && page.length > 0) break;
     page.push(entry);
   }
-  return { entries: page, from, length: offset + entries.length, compactions, offset, archive };
+  return { entries: page, from, length, compactions, offset, archive, trimmedTurn };
 }

@@ -52,8 +52,6 @@ export function entriesOf(messages: unknown, name = 'history'): Entry[] {
   const entries: Entry[] = [];
   /** The calls of the last reply that have no result yet, by the caller's id, with the place of that result. */
   const open = new Map<string, { call: string; tool: string; index: number }>();
-  // In the form that every provider takes of a call's id.
-  const idAt = (index: number): string => `h${index.toString(36).padStart(8, '0')}`;
   const assertAnswered = (): void => {
     for (const id of open.keys()) refuse(`the call ${JSON.stringify(id)} must be followed by its result`);
   };
@@ -95,4 +93,14 @@ export function entriesOf(messages: unknown, name = 'history'): Entry[] {
   }
   assertAnswered();
   return entries;
+}
+
+/** In the form that every provider takes of a call's id. */
+function idAt(index: number): string {
+  return `h${index.toString(36).padStart(8, '0')}`;
+}
+
+/** Whether a whole transcript begins with what `entriesOf` gave. */
+export function beginsWithHistory(entries: Entry[]): boolean {
+  return entries.slice(0, 2).some((entry, index) => 'id' in entry && entry.id === idAt(index));
 }

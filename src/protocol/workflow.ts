@@ -166,6 +166,8 @@ export interface OpenCall {
 export interface TranscriptQuery {
   /** The index of the first entry wanted. */
   from?: number;
+  /** In place of `from`: so many entries, the newest. */
+  last?: number;
   /** Names the entries before `from`. If they are not the thread's, the page starts at 0. */
   mark?: string;
 }
@@ -180,6 +182,8 @@ export interface TranscriptPage {
   /** How many entries the workflow no longer holds, and where the store has them. `from` is never among those. */
   offset?: number;
   archive?: Archive;
+  /** The latest turn whose entries a trim may have changed. */
+  trimmedTurn?: number;
 }
 
 /** Each kind has ids of its own, so that a prompt "1" does not swallow a steer "1". */

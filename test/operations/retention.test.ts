@@ -13,7 +13,6 @@ test('once an execution has been deleted, reading it is refused, the rest can be
   for (const read of [
     () => eventsOf(thread),
     () => collect(thread.events({ after: cursor })),
-    () => thread.transcript(),
     () => thread.steers(),
     () => thread.modelInput({ turn: 1, step: 1 }),
     () => thread.fork({ turn: 1, step: 1 }),
@@ -32,6 +31,7 @@ test('once an execution has been deleted, reading it is refused, the rest can be
     'assistant: Two',
     'user: Third',
   ]);
-  const said = await thread.transcript({ from: 'oldest' });
+  // Nothing has been compacted, so the thread still carries it all.
+  const said = await thread.transcript();
   expect(said.map(({ text }) => text)).toEqual(['First', 'One', 'Second', 'Two', 'Third', 'Three']);
 });

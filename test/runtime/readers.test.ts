@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { connect } from '../../src/client/index.js';
+import { entryOf } from '../../src/core/transcript.js';
 import { withImages } from '../../src/index.js';
 import { eventually } from '../../src/system/eventually.js';
 import { modelInputIn } from '../../src/worker/index.js';
@@ -54,7 +55,7 @@ const TOO_LONG = {
 };
 
 /** Lives through every kind of turn once, in an order of the seed's, between ordinary ones. */
-async function eventfulThreads(seed: number) {
+async function eventfulThreads(seed: number, hasStore: boolean) {
   const random = randomFor(seed, 'readers');
   const script: object[] = [];
   const asked = new Map<string, any>();
@@ -69,7 +70,7 @@ async function eventfulThreads(seed: number) {
     },
     {
       api: 'anthropic',
-      store: folderStore().url,
+      store: hasStore ? folderStore().url : '',
       modelOptions: { contextWindow: 16_000 },
       tools: [
         tool('slow', async () => `slow ${await during().then(() => words(600))}`),
@@ -130,10 +131,14 @@ async function eventfulThreads(seed: number) {
   return { ...t, threads, asked, random };
 }
 
-test.each([1, 2])(
-  'readers agree with what the model was sent, with the store and without (seed %i)',
-  async (seed) => {
-    const { threads, asked, random } = await eventfulThreads(seed);
+test.each([
+  [1, true],
+  [2, true],
+  [3, false],
+])(
+  'readers agree with what the model was sent, with the store and without (seed %i, workers with a store: %s)',
+  async (seed, hasStore) => {
+    const { threads, asked, random } = await eventfulThreads(seed, hasStore);
     const storeless = await clientWithoutStore();
     const seen = new Set<string>();
     for (const thread of threads) {
@@ -160,6 +165,7 @@ test.each([1, 2])(
       expect(transcript.flatMap(({ type, text }) => (type === 'reply' ? text : [])).slice(-replies.length)).toEqual(
         replies,
       );
+      expect(transcript).toEqual(expect.arrayContaining(events.flatMap((event) => entryOf(event) ?? [])));
       for (const entry of transcript.filter(({ type }) => type === 'prompt'))
         expect(entry).toMatchObject({ from: 'ann', turn: expect.any(Number) });
       for (const last of [1, 2 + random.below(6)]) expect(await pagesOf(bare, last)).toEqual(transcript);

@@ -3,6 +3,8 @@ import { createRequire } from 'node:module';
 import { Client, Connection } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { connect } from '../../src/client/index.js';
+import { entryOf } from '../../src/core/transcript.js';
+import { eventually } from '../../src/system/eventually.js';
 import { framesOf, pathOf, serveGateway } from '../gateway/serve-gateway.js';
 import { afterTest, collect, eventsOf, folderStore, noise, setUp } from '../support/harness.js';
 import { address, useQuickTurns } from '../support/temporal.js';
@@ -68,11 +70,14 @@ test('reading costs what is read', async () => {
   for (let number = TURNS / 2 + 1; number <= TURNS; number++) await turn(number);
 
   const last = await cost(() => thread.transcript({ last: 20 }));
-  expect(last).toMatchObject({ value: { length: 20 }, executions: 11, calls: halfway.calls, twice: 0 });
+  expect(last).toMatchObject({ value: { length: 20 }, twice: 0 });
+  expect(last.executions).toBeLessThanOrEqual(11);
   expect(last.bytes).toBeLessThan(Math.min(500_000, halfway.bytes * 1.25));
 
   const { before } = await thread.transcriptPage({ last: 60 });
-  expect(await cost(() => thread.transcript({ last: 20, before }))).toMatchObject({ executions: 11, twice: 0 });
+  const earlier = await cost(() => thread.transcript({ last: 20, before }));
+  expect(earlier).toMatchObject({ value: { length: 20 }, twice: 0 });
+  expect(earlier.executions).toBeLessThanOrEqual(11);
 
   const { raw } = await serveGateway(agents);
   for (const read of [
@@ -101,6 +106,54 @@ test('reading costs what is read', async () => {
     expect(spent.executions).toBeLessThanOrEqual(executions);
   }
 }, 180_000);
+
+test('without a store, a transcript is downloaded once and not with every turn', async () => {
+  const [TURNS, REPLY_BYTES] = [12, 100_000];
+  const t = await setUp(() => ({ text: words(REPLY_BYTES) }), {
+    modelOptions: { contextWindow: 1_200_000 },
+    serverOptions: { retain: false },
+  });
+  const { agents, cost } = await meteredClient();
+  const history = [{ role: 'assistant', text: 'Hello' }] as const;
+  const thread = await t.agents.start(
+    'test',
+    { text: 'First', id: 'first' },
+    { history: [...history], keepOpen: true },
+  );
+  await thread.turn('first').result();
+  for (let turn = 2; turn < TURNS; turn++) await (await thread.prompt('More', { from: 'ann' })).result();
+  const reader = agents.thread(thread.id);
+  const followed = await reader.prompt('Last');
+  await collect(followed.events());
+  expect(await cost(() => followed.result())).toMatchObject({ value: { status: 'completed' }, calls: 0 });
+  const said = (await eventsOf(thread)).flatMap((event) => entryOf(event) ?? []);
+
+  // A worker that is slow to answer is not waited for.
+  let queried: any;
+  await eventually(async () => {
+    queried = await cost(() => reader.transcriptPage({ last: 2 }));
+    return queried.executions === 0;
+  }, 60_000);
+  expect(queried.bytes).toBeLessThan(1.1 * REPLY_BYTES);
+  expect([...(await reader.transcript({ last: 3, before: queried.value.before })), ...queried.value.entries]).toEqual(
+    said.slice(-5),
+  );
+
+  await t.stopWorker();
+  const whole = await cost(() => reader.transcript());
+  expect(whole.value).toEqual([
+    expect.objectContaining({ type: 'notice' }),
+    expect.objectContaining({ text: 'Hello' }),
+    ...said,
+  ]);
+  const last = await cost(() => reader.transcriptPage({ last: 9 }));
+  const earlier = await cost(() => reader.transcript({ last: 9, before: last.value.before }));
+  expect([...earlier.value, ...last.value.entries]).toEqual(said.slice(-18));
+  for (const { executions, bytes } of [whole, last, earlier]) {
+    expect(executions).toBe(1);
+    expect(bytes).toBeLessThan(TURNS * REPLY_BYTES);
+  }
+}, 120_000);
 
 test('an old id is found though the thread rejected it, kept it for long, or has no worker', async () => {
   const t = await setUp(() => ({ text: 'Fine' }));

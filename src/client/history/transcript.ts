@@ -1,10 +1,13 @@
-import { entryOf, nameOf, placeOf } from '../../core/transcript.js';
+import { entryOf, isAsSaid, nameOf, placeOf } from '../../core/transcript.js';
 import { isMidcourseError } from '../../protocol/errors.js';
 import type { DurableEvent } from '../../protocol/events.js';
 import { choiceField, NAME, optional, parseFields, WHOLE_NUMBER } from '../../protocol/fields.js';
 import type { Entry } from '../../protocol/transcript.js';
+import type { TranscriptPage, TranscriptQuery } from '../../protocol/workflow.js';
+import { rpcOnce } from '../rpc.js';
 import { checked } from '../send.js';
-import type { ThreadSession } from '../session.js';
+import { currentExecution, type ExecutionInfo, isOpen, type ThreadSession } from '../session.js';
+import { CarriedEntries, type Tail } from './carried-entries.js';
 import { type Cursor, formatCursor, isBefore, parseCursor, startOf } from './cursor.js';
 import type { ExecutionReader, Origin } from './execution-reader.js';
 import { Lineage } from './lineage.js';
@@ -29,6 +32,9 @@ export interface EntryPage {
   /** Retention has removed the beginning. In its place is the working transcript as it then stood. */
   expired?: boolean;
 }
+
+/** A query is billed and needs a worker, so it is made only to spare the download of a large execution. */
+const QUERY = { fromBytes: 512 * 1024, patienceMs: 250 };
 
 const FIELDS = {
   from: optional(choiceField('start', 'oldest'), 'How far back to read.'),
@@ -56,12 +62,17 @@ export async function transcriptPage(session: ThreadSession, options: Transcript
   const end = before === undefined ? undefined : parseEnd(before);
   const skip = end?.skip ?? 0;
   const lineage = await Lineage.of(session);
-  const { said, oldest, expired } = await saidBefore(lineage, end?.at, skip + last, from);
+  const newest = !end && last < Infinity && (await newestFromWorker(lineage, last));
+  if (newest) {
+    const { runId, historyLength } = lineage.current;
+    return { entries: newest, before: formatEnd({ at: { runId, eventId: historyLength + 1, index: 0 }, skip: last }) };
+  }
+  const { said, oldest, tail, expired } = await saidBefore(lineage, end?.at, skip + last, from);
   const origin = await oldest.origin();
-  const isAtBeginning = expired || !origin.previousRunId;
-  const beginning = isAtBeginning ? await beginningOf(lineage, oldest) : undefined;
+  const isAtBeginning = tail?.isAll ?? (expired || !origin.previousRunId);
+  const beginning = isAtBeginning && !tail ? await beginningOf(lineage, oldest) : undefined;
 
-  const entries = beginning ? unreflected(origin, beginning.conversation.transcript.entries) : [];
+  const entries = beginning ? unreflected(origin, beginning.conversation.transcript.entries) : (tail?.entries ?? []);
   for (const { entry } of said) entries.splice(placeOf(entries, entry), 0, entry);
   const stop = Math.max(0, entries.length - skip);
   const start = Math.max(0, stop - last);
@@ -74,15 +85,31 @@ export async function transcriptPage(session: ThreadSession, options: Transcript
   };
 }
 
-/** Goes back until it has `wanted` entries whose order is certain. */
+/** The entries as of the lineage's own moment, if a worker gives them promptly and there are earlier ones. */
+async function newestFromWorker({ session, current }: Lineage, last: number): Promise<Entry[] | undefined> {
+  const isAtRest = ({ runId, historyLength, raw }: ExecutionInfo): boolean =>
+    runId === current.runId && historyLength === current.historyLength && !raw.pendingWorkflowTask;
+  if (!isOpen(current) || !isAtRest(current) || (current.historySize ?? 0) < QUERY.fromBytes) return undefined;
+  const handle = session.client.workflow.getHandle(session.threadId, current.runId);
+  const ask = (): Promise<TranscriptPage> => handle.query<TranscriptPage, [TranscriptQuery]>('transcript', { last });
+  // History has the same, so any failure only makes the read longer.
+  const page = await rpcOnce(session, ask, AbortSignal.timeout(QUERY.patienceMs)).catch(() => undefined);
+  if (!page || page.from === 0 || page.from !== page.length - last || page.entries.length !== last) return undefined;
+  if (!page.entries.every((entry) => isAsSaid(entry, page))) return undefined;
+  return isAtRest(await currentExecution(session)) ? page.entries : undefined;
+}
+
+/** Goes back until it has `wanted` entries whose order is certain. `tail` is what came before the `oldest` execution. */
 async function saidBefore(
   lineage: Lineage,
   at: Cursor | undefined,
   wanted: number,
   from: 'start' | 'oldest',
-): Promise<{ said: Said[]; oldest: ExecutionReader; expired: boolean }> {
+): Promise<{ said: Said[]; oldest: ExecutionReader; tail: Tail | undefined; expired: boolean }> {
+  const carried = new CarriedEntries(lineage.session);
   const parts: Promise<Said[]>[] = [];
   let oldest: ExecutionReader | undefined;
+  let tail: Tail | undefined;
   let expired = false;
   let count = 0;
   try {
@@ -92,18 +119,21 @@ async function saidBefore(
       parts.push(reading);
       // A whole read goes on to the next execution while this one's later pages arrive.
       reading.catch(() => {});
-      if (wanted === Infinity) continue;
-      const part = await reading;
-      // Results may belong to a batch that began in an earlier execution.
-      const certainFrom = part.findIndex(({ entry }) => entry.type !== 'result');
-      count += part.length;
-      if (certainFrom !== -1 && count - certainFrom >= wanted) break;
+      if (wanted < Infinity) {
+        const part = await reading;
+        // Results may belong to a batch that began in an earlier execution.
+        const certainFrom = part.findIndex(({ entry }) => entry.type !== 'result');
+        count += part.length;
+        if (certainFrom !== -1 && count - certainFrom >= wanted) break;
+      }
+      tail = await carried.before(execution, wanted - count);
+      if (tail) break;
     }
   } catch (error) {
     if (from === 'start' || !oldest || !isMidcourseError(error, 'history-expired')) throw error;
     expired = true;
   }
-  return { said: (await Promise.all(parts)).reverse().flat(), oldest: oldest as ExecutionReader, expired };
+  return { said: (await Promise.all(parts)).reverse().flat(), oldest: oldest as ExecutionReader, tail, expired };
 }
 
 function saidIn(events: DurableEvent[], at: Cursor | undefined): Said[] {

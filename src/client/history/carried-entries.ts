@@ -1,0 +1,58 @@
+import { inflateRawSync } from 'node:zlib';
+import type { Carried } from '../../core/carry.js';
+import type { Conversation } from '../../core/state.js';
+import { isAsSaid } from '../../core/transcript.js';
+import { beginsWithHistory } from '../../protocol/earlier-messages.js';
+import type { Entry } from '../../protocol/transcript.js';
+import type { ExecutionReader } from './execution-reader.js';
+import { type Decoding, decodeAll } from './pages.js';
+
+// Without a store each execution carries the working transcript, so reading the events of n turns downloads it 2n times.
+// Back to the last compaction or trim, one copy tells the same.
+
+/** The newest of what was said before an execution began. */
+export interface Tail {
+  entries: Entry[];
+  /** Nothing was said before these. */
+  isAll: boolean;
+}
+
+/** For one walk back through a thread's executions. */
+export class CarriedEntries {
+  /** Where one execution has fallen short so will those before it, unless a compaction lies between them. */
+  #shortAfterCompactions: number | undefined;
+
+  constructor(private readonly session: Decoding) {}
+
+  /** At least `wanted` entries that do not begin among a batch's results, or all. Undefined if it carries too few. */
+  async before(execution: ExecutionReader, wanted: number): Promise<Tail | undefined> {
+    const { input, previousRunId } = await execution.origin();
+    // A resumed thread's state may be ahead of its events, and may have been trimmed to fit.
+    if (!previousRunId || input.reopened) return undefined;
+    const { payloads } = (await execution.firstEvent()).workflowExecutionStartedEventAttributes?.input ?? {};
+    const [head, ...segments] = (await decodeAll(this.session, payloads?.slice(1))) as Carried;
+    const { transcript } = ArrayBuffer.isView(head) ? inflate<Conversation>(head) : head;
+    const { compactions, offset } = transcript;
+    if (compactions === this.#shortAfterCompactions) return undefined;
+    this.#shortAfterCompactions = compactions;
+    const holdsAll = compactions === 0 && !offset;
+    if (wanted === Infinity && !holdsAll) return undefined;
+
+    let { entries } = transcript;
+    for (;;) {
+      const unchangedFrom = entries.findLastIndex((entry) => !isAsSaid(entry, transcript)) + 1;
+      if (holdsAll && segments.length === 0 && (unchangedFrom === 0 || beginsWithHistory(entries)))
+        return { entries, isAll: true };
+      const from = entries.findIndex((entry, index) => index >= unchangedFrom && entry.type !== 'result');
+      if (from !== -1 && entries.length - from >= wanted) return { entries: entries.slice(from), isAll: false };
+      const segment = segments.pop();
+      if (!segment || (unchangedFrom > 0 && !holdsAll)) return undefined;
+      entries = inflate<Entry[]>(segment).concat(entries);
+    }
+  }
+}
+
+/** Faster than the inflater that the workflow has to use. */
+function inflate<T>(bytes: Uint8Array): T {
+  return JSON.parse(inflateRawSync(bytes).toString());
+}
