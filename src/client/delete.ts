@@ -17,11 +17,18 @@ import { type ExecutionInfo, findExecution, isNamed, isOpen, type ThreadSession 
 /** How long running calls get to stop, so that none writes to the store afterwards. */
 const STOP_MS = 5000;
 
-/** Temporal deletes in the background. */
-const GONE = { withinMs: 5000, lookEveryMs: 50 };
+/** Temporal deletes in the background: at once, or a minute or two later if the execution has only just closed. */
+const GONE = { withinMs: 500, lookEveryMs: 50 };
 
 export async function deleteThread(session: ThreadSession, signal: AbortSignal | undefined): Promise<void> {
   await assertSameServer(session);
+  await erase(session, signal);
+  for (const deadline = Date.now() + GONE.withinMs; Date.now() < deadline && (await findExecution(session)); ) {
+    await sleep(GONE.lookEveryMs, undefined, { signal });
+  }
+}
+
+async function erase(session: ThreadSession, signal: AbortSignal | undefined): Promise<void> {
   const current = await findExecution(session);
   if (current && !session.store && (await usesStore(session, current))) needStore(undefined, 'This client');
   if (current && isOpen(current)) await stopExecution(session, current, signal);
@@ -29,15 +36,12 @@ export async function deleteThread(session: ThreadSession, signal: AbortSignal |
   const runIds = await runIdsOf(session, signal);
   const children = await childrenOf(session, runIds, signal);
   for (const [threadId, type] of children) {
-    if (type === WORKFLOW_TYPE) await deleteThread({ ...session, threadId }, signal);
+    if (type === WORKFLOW_TYPE) await erase({ ...session, threadId }, signal);
     // A workflow tool's workflow is the user's own.
     else if (type === NOTIFIER.type) await deleteExecution({ ...session, threadId }, undefined, signal);
   }
   await session.store?.erase(session.threadId);
   for (const runId of runIds) await deleteExecution(session, runId, signal);
-  for (const deadline = Date.now() + GONE.withinMs; Date.now() < deadline && (await findExecution(session)); ) {
-    await sleep(GONE.lookEveryMs, undefined, { signal });
-  }
 }
 
 async function usesStore(session: ThreadSession, current: ExecutionInfo): Promise<boolean> {
