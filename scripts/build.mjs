@@ -38,11 +38,16 @@ function rewrite(paths, edit) {
   }
 }
 
-/** Jest refuses `import()` by default, so it becomes a lazy `require`. Only the CLI, which loads ES modules, keeps it. */
+/**
+ * `import()` becomes a lazy `require`: Jest refuses it by default, and its loader adds to the time of every short command.
+ * Only a file that loads one of our ES modules keeps it.
+ */
 function lowerDynamicImports() {
   const options = { supported: { 'dynamic-import': false }, charset: 'utf8' };
-  rewrite(/^(?!cli\/).*\.js$/, (code) =>
-    code.includes('import(') ? require('esbuild').transformSync(code, options).code : code,
+  rewrite(/\.js$/, (code) =>
+    code.includes('import(') && !/import\([^)]*\.mjs/.test(code)
+      ? require('esbuild').transformSync(code, options).code
+      : code,
   );
 }
 

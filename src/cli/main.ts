@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import Module from 'node:module';
+import './compile-cache.js';
 import { Command } from 'commander';
 import { CONTROLS } from '../protocol/operations.js';
 import { loadEnvFile } from './project/env-file.js';
@@ -48,8 +48,6 @@ function createProgram(invoked = ''): Command {
 }
 
 async function main(): Promise<void> {
-  // Node 22 and later keep compiled code, which is most of a short command's time.
-  (Module as { enableCompileCache?(): void }).enableCompileCache?.();
   tolerateClosedPipes();
   let wantsJson = false;
   try {

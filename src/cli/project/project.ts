@@ -28,9 +28,8 @@ export async function ensureServer({ target }: Project): Promise<void> {
   await resolveOrStartTarget({ ...target, log: note });
 }
 
-function openClient({ config, target, taskQueue, store = config?.store }: Project): Promise<Agents> {
-  // Not `import()`, whose loader adds to the time of every short command.
-  const { connect } = require('../../client/connect.js') as typeof import('../../client/connect.js');
+async function openClient({ config, target, taskQueue, store = config?.store }: Project): Promise<Agents> {
+  const { connect } = await import('../../client/connect.js');
   return connect({ ...target, taskQueue, dataConverter: config?.dataConverter, store });
 }
 
