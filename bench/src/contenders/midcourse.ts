@@ -6,6 +6,8 @@ import { INSTRUCTIONS, MAX_STEPS, MODEL, readPage, TOOL } from '../workload.js';
 import type { Contender } from './contender.js';
 
 export const AGENT = 'reader';
+/** The same, but another process has to complete its calls. */
+export const DEFERRING_AGENT = 'deferring-reader';
 
 function steeredAgents(model: ReturnType<typeof openaiChat>, baseURL: string): Agent[] {
   const common = { instructions: INSTRUCTIONS, model };
@@ -36,8 +38,14 @@ export function midcourse({ inline }: { inline: boolean }): Contender {
         tools: [defineTool({ ...TOOL, input, inline, idempotent: true, execute: readPage })],
         limits: { maxSteps: MAX_STEPS },
       });
+      const deferring = defineAgent({
+        name: DEFERRING_AGENT,
+        instructions: INSTRUCTIONS,
+        model,
+        tools: [defineTool({ ...TOOL, input, execute: async (_input, { defer }) => defer() })],
+      });
       return createWorker({
-        agents: [agent, ...steeredAgents(model, baseURL)],
+        agents: [agent, deferring, ...steeredAgents(model, baseURL)],
         address,
         namespace,
         taskQueue,

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Agents } from '../../../dist/client/index.js';
 import { replay } from '../../../dist/worker/index.js';
@@ -11,9 +12,13 @@ export interface Surface {
   /** Gives the answer. */
   turn(threadId: string, prompt: string): Promise<string>;
   steer(threadId: string, text: string, urgent: boolean): Promise<unknown>;
+  /** `gif` is a file's path. */
+  steerWithImage(threadId: string, text: string, gif: string): Promise<{ id: string }>;
+  complete(threadId: string, call: string, output: string): Promise<unknown>;
   events(threadId: string, after?: string): Promise<{ type: string }[]>;
-  transcript(threadId: string): Promise<{ type: string }[]>;
-  list(limit: number): Promise<unknown[]>;
+  transcript(threadId: string, last?: number): Promise<{ type: string }[]>;
+  list(limit: number, labels?: Record<string, string>): Promise<unknown[]>;
+  delete(threadId: string): Promise<unknown>;
   fork(threadId: string, id: string): Promise<unknown>;
   /** Gives each execution's outcome. */
   replay?(threadId: string): Promise<{ status: string }[]>;
@@ -23,13 +28,20 @@ export interface Surface {
 const { DefaultLogger, Runtime } = createRequire(require.resolve('../../../package.json'))('@temporalio/worker');
 Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
 
+function imagesOf(gif: string): { mediaType: 'image/gif'; data: string }[] {
+  return [{ mediaType: 'image/gif', data: readFileSync(gif, 'base64') }];
+}
+
 export function library(agents: Agents): Surface {
   return {
     turn: (threadId, prompt) => answerOn(agents.thread(threadId), { prompt }),
     steer: (threadId, text, urgent) => agents.thread(threadId).steer(text, { urgent }),
     events: (threadId, after) => Array.fromAsync(agents.thread(threadId).events({ after, follow: false })),
-    transcript: (threadId) => agents.thread(threadId).transcript(),
-    list: (limit) => agents.list({ limit }),
+    steerWithImage: (threadId, text, gif) => agents.thread(threadId).steer(text, { images: imagesOf(gif) }),
+    complete: (threadId, call, output) => agents.thread(threadId).complete(call, { output }),
+    transcript: (threadId, last) => agents.thread(threadId).transcript({ last }),
+    list: (limit, labels) => agents.list({ limit, labels }),
+    delete: (threadId) => agents.thread(threadId).delete(),
     fork: (threadId, id) => agents.thread(threadId).fork({ id }),
     replay: (threadId) => Array.fromAsync(replay(agents.histories({ threadId }))),
   };
@@ -54,8 +66,12 @@ export function cli(target: Destination): Surface {
         .split('\n')
         .map((line) => JSON.parse(line));
     },
-    transcript: (threadId) => json('transcript', threadId),
-    list: (limit) => json('list', `--limit=${limit}`),
+    steerWithImage: (threadId, text, gif) => json('steer', threadId, text, `--file=${gif}`),
+    complete: (threadId, call, result) => output('complete', threadId, call, result),
+    transcript: (threadId, last) => json('transcript', threadId, ...(last ? [`--last=${last}`] : [])),
+    list: (limit, labels = {}) =>
+      json('list', `--limit=${limit}`, ...Object.entries(labels).map((label) => `--label=${label.join('=')}`)),
+    delete: (threadId) => output('delete', threadId),
     fork: (threadId, id) => json('fork', threadId, `--id=${id}`),
     replay: async (threadId) => (await json<{ executions: { status: string }[] }>('replay', threadId)).executions,
   };
@@ -66,9 +82,9 @@ export async function http(target: Destination): Promise<Surface & { gateway: Pr
   const [port, token] = [await freePort(), randomUUID()];
   const command = midcourseCommand(target, 'serve', `--port=${port}`);
   const gateway = new Program('The gateway', command, { MIDCOURSE_TOKEN: token });
-  async function call(path: string, body?: object): Promise<string> {
+  async function call(path: string, body?: object, method = body ? 'POST' : 'GET'): Promise<string> {
     const response = await fetch(`http://127.0.0.1:${port}/threads${path}`, {
-      method: body ? 'POST' : 'GET',
+      method,
       headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
       body: JSON.stringify(body),
     });
@@ -89,8 +105,16 @@ export async function http(target: Destination): Promise<Surface & { gateway: Pr
       const frames = (await call(`/${threadId}/events?${query}`)).match(/(?<=^data: ).*/gm) ?? [];
       return frames.map((frame) => JSON.parse(frame));
     },
-    transcript: async (threadId) => JSON.parse(await call(`/${threadId}/transcript`)).entries,
-    list: async (limit) => JSON.parse(await call(`?limit=${limit}`)).threads,
+    steerWithImage: async (threadId, text, gif) =>
+      JSON.parse(await call(`/${threadId}/steers`, { text, images: imagesOf(gif) })),
+    complete: (threadId, id, output) => call(`/${threadId}/calls/${id}/complete`, { output }),
+    transcript: async (threadId, last) =>
+      JSON.parse(await call(`/${threadId}/transcript${last ? `?last=${last}` : ''}`)).entries,
+    async list(limit, labels) {
+      const query = new URLSearchParams({ limit: `${limit}`, ...(labels && { labels: JSON.stringify(labels) }) });
+      return JSON.parse(await call(`?${query}`)).threads;
+    },
+    delete: (threadId) => call(`/${threadId}`, undefined, 'DELETE'),
     fork: (threadId, id) => call(`/${threadId}/fork`, { id }),
   };
 }
