@@ -24,6 +24,9 @@ export interface Driver {
   close(): Promise<void>;
 }
 
+/** What a worker prints once it has been made. */
+export const READY = 'The worker is ready.';
+
 export interface Contender {
   bundle?(streams: boolean): Promise<string>;
   createWorker(setup: WorkerSetup): Promise<{ run(): Promise<void> }>;

@@ -10,6 +10,7 @@ const LOADERS = {
   'openai-agents': async () => (await import('./openai-agents.js')).openaiAgents('agent'),
   'openai-agents-local': async () => (await import('./openai-agents.js')).openaiAgents('localAgent'),
   'openai-agents-all-local': async () => (await import('./openai-agents.js')).openaiAgents('allLocalAgent'),
+  'pi-durable': async () => (await import('./pi-durable.js')).piDurable,
 } satisfies Record<string, () => Promise<Contender>>;
 
 export type ContenderName = keyof typeof LOADERS;
@@ -18,7 +19,9 @@ export const CONTENDERS = Object.keys(LOADERS) as ContenderName[];
 export const DEFAULT_PEERS: ContenderName[] = ['ai-sdk', 'openai-agents'];
 /** Each peer's best form, which takes code of its user's own. Their tools are local, as midcourse's inline ones are. */
 export const HAND_TUNED_PEERS: ContenderName[] = ['ai-sdk-tuned', 'openai-agents-all-local'];
-export const READY_MADE = CONTENDERS.filter((name) => !HAND_TUNED_PEERS.includes(name));
+/** Not on Temporal, so they have no history, no actions and no stock server. */
+export const STANDALONE_PEERS: ContenderName[] = ['pi-durable'];
+export const READY_MADE = CONTENDERS.filter((name) => ![...HAND_TUNED_PEERS, ...STANDALONE_PEERS].includes(name));
 
 export function loadContender(name: ContenderName): Promise<Contender> {
   return LOADERS[name]();

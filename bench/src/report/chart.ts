@@ -44,7 +44,7 @@ export function chartOf(results: Results): string {
   const [width, height] = [2 * WIDTH + 20, top + 4];
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img">`,
-    '<title>midcourse beside other agent runtimes on Temporal</title>',
+    '<title>midcourse beside other agent runtimes</title>',
     `<style>${STYLE}\n</style>`,
     `<rect class="ground" x="0.5" y="0.5" width="${width - 1}" height="${height - 1}" rx="8"/>`,
     ...groups,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { machineMs } from '../clock.js';
-import type { ContenderName } from '../contenders/index.js';
+import { type ContenderName, STANDALONE_PEERS } from '../contenders/index.js';
 import type { Job, Script } from '../workload.js';
 import { newJob, Rig, type Surroundings, Terminated } from './rig.js';
 
@@ -76,7 +76,7 @@ export const CPU_METRICS = { serverCpu: 'server CPU, ms a step', workerCpu: 'wor
 /** Runs the jobs at once, and gives the wall time and the processes' CPU time for a step. */
 export async function timeSteps(rig: Rig, jobs: Job[]): Promise<{ ms: number } & Sample> {
   const programs = Object.entries({
-    serverCpu: rig.server.program,
+    ...(!STANDALONE_PEERS.includes(rig.name) && { serverCpu: rig.server.program }),
     workerCpu: rig.worker,
     modelCpu: rig.around.model.program,
   });

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { tsToMs } from '@temporalio/common';
-import type { Destination, Driver, WorkerSetup } from '../contenders/contender.js';
-import { type ContenderName, loadContender } from '../contenders/index.js';
+import { type Destination, type Driver, READY, type WorkerSetup } from '../contenders/contender.js';
+import { type ContenderName, loadContender, STANDALONE_PEERS } from '../contenders/index.js';
 import type { JobRecord } from '../model-process.js';
 import { ANSWER, type Job, promptOf, type Script } from '../workload.js';
 import { Program, SCRATCH } from './program.js';
@@ -63,6 +63,10 @@ export class Rig {
     const began = Date.now();
     const worker = new Program(`The worker of ${this.name}`, [...command, JSON.stringify(setup)]);
     this.workers.push(worker);
+    if (STANDALONE_PEERS.includes(this.name)) {
+      await worker.until(async () => worker.said(READY));
+      return Date.now() - began;
+    }
     const request = { namespace: setup.namespace, taskQueue: { name: setup.taskQueue } };
     const poller = await worker.until(async () => {
       const { pollers } = await this.server.client.workflowService.describeTaskQueue(request);

@@ -1,4 +1,4 @@
-import { CONTENDERS, DEFAULT_PEERS, HAND_TUNED_PEERS, READY_MADE } from '../contenders/index.js';
+import { CONTENDERS, DEFAULT_PEERS, HAND_TUNED_PEERS, READY_MADE, STANDALONE_PEERS } from '../contenders/index.js';
 import { CPU_METRICS, compare, jobsOf, timeSteps, warmingUp, withRigs } from '../rig/compare.js';
 import { newJob, type Rig } from '../rig/rig.js';
 import { GROWTH_METRICS, growthGoal, least, type Scenario } from './scenario.js';
@@ -55,7 +55,7 @@ export const context: Scenario = {
   runs: { tuned: 5 },
   // Few enough steps that no peer's history reaches the limit.
   measure: (trial) =>
-    compare(trial, READY_MADE, warmingUp(trial), (rig) =>
+    compare(trial, [...READY_MADE, ...STANDALONE_PEERS], warmingUp(trial), (rig) =>
       timeSteps(rig, jobsOf(1, { steps: trial.quick ? 2 : 20, contextTokens: 200_000 })),
     ),
   goals: (median) => [
