@@ -3,6 +3,7 @@ import { placed } from '../observability/observe.js';
 import type {
   ActivityInput,
   CallModelInput,
+  CallModelResult,
   CompactInput,
   KeepResultInput,
   LoadAgentInput,
@@ -49,8 +50,12 @@ export function createActivities(
         input,
         async (attempt) => (await unlessStopped(work(attempt, input), attempt.signal)) ?? confirmCancellation(attempt),
       );
-  const request = (attempt: Attempt, input: CallModelInput): Promise<unknown> =>
-    callModel(services, attempt, placed(input));
+  const request = async (attempt: Attempt, input: CallModelInput): Promise<CallModelResult> => {
+    // An earlier attempt that has spent tokens had passed the check.
+    const news =
+      input.check && !attempt.meter.total && (await loadAgent(services, attempt, { ...input, ...input.check }));
+    return news || callModel(services, attempt, placed(input));
+  };
   const format1 = FORMAT_1_RULES.activities;
   return {
     [ACTIVITIES.loadAgent]: stoppable<LoadAgentInput>((attempt, input) => loadAgent(services, attempt, input)),

@@ -14,18 +14,28 @@ import { jsonBytes, kilobytes } from '../protocol/text.js';
 import type { Tool } from '../protocol/tool.js';
 import { needStore } from '../store/store.js';
 import { READ_RESULT, readResultTool } from '../tools/read-result.js';
-import { ActivityError, type Attempt } from './attempts.js';
+import { ActivityError, type Attempt, unlessAborted } from './attempts.js';
 import { toolsOf } from './catalog.js';
 import { hasHook } from './middleware.js';
 import type { Services } from './services.js';
 
+/** A local activity holds back its thread's signals and queries. */
+const LOCAL_PATIENCE_MS = 100;
+
+/** As a local activity it is only for a new thread, and gives null unless it succeeds at once. */
 export async function loadAgent(services: Services, attempt: Attempt, input: LoadAgentInput): Promise<LoadAgentResult> {
-  const { threadId, runId } = attempt;
-  const definition = await currentDefinition(services, threadId, input).catch(async (error: Error) => {
-    // The turn fails with no definition to say so, and that is news too.
-    const searchable = await services.searchAttributes.exist(attempt.context.client);
-    throw Object.assign(error, { detail: { notifies: services.notifies || undefined, searchable } });
-  });
+  const { threadId, runId, context } = attempt;
+  // The functions of an agent are asked once a turn, however often a request is tried.
+  if (context.info.attempt === 1 && !input.isBegun) services.catalog.forget(threadId);
+  const loading = currentDefinition(services, threadId, input);
+  const definition = context.info.isLocal
+    ? await unlessAborted(loading, AbortSignal.timeout(LOCAL_PATIENCE_MS)).catch(() => undefined)
+    : await loading.catch(async (error: Error) => {
+        // The turn fails with no definition to say so, and that is news too.
+        const searchable = await services.searchAttributes.exist(context.client);
+        throw Object.assign(error, { detail: { notifies: services.notifies || undefined, searchable } });
+      });
+  if (!definition) return null;
   const { turn } = input;
   const trace = !input.rerun && turn && services.turnSpans.start({ threadId, runId, turn, agent: definition.name });
   const news = announced(services, definition, input);
@@ -33,7 +43,6 @@ export async function loadAgent(services: Services, attempt: Attempt, input: Loa
 }
 
 async function currentDefinition(services: Services, threadId: string, input: LoadAgentInput): Promise<Definition> {
-  services.catalog.forget(threadId);
   const agent = await services.catalog.resolve({ ...input, threadId });
   if (input.needsStore) needStore(services.store, 'This worker');
   const { hash: _hash, ...declared } = await definitionOf(services, agent, input);

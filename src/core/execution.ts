@@ -86,6 +86,8 @@ export interface Rules {
   watchesProgress: boolean;
   /** Whether refusals, outages, failures and what holds up a child are noted, and reach the search attributes. */
   showsTrouble: boolean;
+  /** Whether the agent may be loaded without an ordinary activity of its own. */
+  sparesLoads: boolean;
   childIdOf(parentId: string, call: string): string;
   /** What the model is told of a call that left no result. A replay must write the words that it has already read. */
   unknownOutcome(cause: 'stopped' | 'lost'): string;

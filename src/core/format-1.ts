@@ -81,6 +81,7 @@ export const FORMAT_1_RULES: Rules = {
   childrenOutliveExecutions: false,
   watchesProgress: false,
   showsTrouble: false,
+  sparesLoads: false,
   childIdOf: (parentId, call) => `${parentId}.${call}`,
   unknownOutcome: (cause) =>
     `${cause === 'stopped' ? 'The turn was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. It may or may not have taken effect: check before repeating it.`,

@@ -32,6 +32,7 @@ export const CURRENT_RULES: Rules = {
   childrenOutliveExecutions: true,
   watchesProgress: true,
   showsTrouble: true,
+  sparesLoads: true,
   childIdOf,
   unknownOutcome: (cause) =>
     `${cause === 'stopped' ? 'This call was stopped' : 'The worker that ran this call was lost'}, so its outcome is unknown. ${UNCERTAIN}`,

@@ -39,6 +39,8 @@ export interface ThreadState extends Conversation, Troubles {
   paused: boolean;
   /** The workflow that delivers the events of the latest execution that had one. */
   notifier?: string;
+  /** The last load of the agent found a change, or began a trace. So the next will probably do so too. */
+  loadsBringNews?: boolean;
   /** The last reply when a summary failed, and its compaction was put off. */
   summaryFailedAfter?: string;
   /** The transcript's size after the last compaction. */

@@ -3,6 +3,7 @@ import type {
   CallRef,
   Compacted,
   Fact,
+  ModelFinished,
   ModelStarted,
   Route,
   Size,
@@ -34,7 +35,8 @@ export interface ActivityInput {
   rerun?: Variant;
 }
 
-export interface LoadAgentInput extends ActivityInput {
+/** What a worker needs to tell whether a thread's definition is still the current one. */
+export interface Pinned {
   /** The hash of the definition that the thread has. */
   known: string | undefined;
   /** These two are of that definition. */
@@ -44,6 +46,11 @@ export interface LoadAgentInput extends ActivityInput {
   turn?: number;
   /** The thread has content in a store, so a worker without one cannot go on with it. */
   needsStore?: boolean;
+}
+
+export interface LoadAgentInput extends ActivityInput, Pinned {
+  /** A local activity has just tried, and what it has begun may still be of use. */
+  isBegun?: boolean;
 }
 
 /** It has no type when the thread's definition is still the current one. */
@@ -115,7 +122,11 @@ export interface OutageReport {
 export interface CallModelInput extends ModelActivityInput, ModelStarted {
   /** Calls are in the background, so an empty reply is a way to wait for them. */
   mayWait?: boolean;
+  /** The turn has yet to load its agent. If that brings news, they are the result, and no request is made. */
+  check?: Pinned;
 }
+
+export type CallModelResult = ModelFinished | NonNullable<LoadAgentResult>;
 
 export interface CompactInput extends ModelActivityInput, Position {
   /** `recent` keeps the latest steps, and `unread` only what the model has yet to read. */

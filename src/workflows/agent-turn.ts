@@ -36,8 +36,9 @@ import { abortUnwanted, isDone, isNearlyFull, shouldRollOver, type WorkflowExecu
 import { AFTER_RESET } from './interceptors.js';
 import { flushJournal, takeJournal } from './journal.js';
 import { memoToCarry, showLabels } from './memo.js';
-import { abortRequestsOnFlood, pinDefinition, requestCompaction } from './model-steps.js';
+import { abortRequestsOnFlood, requestCompaction } from './model-steps.js';
 import { startNotifier } from './notifier.js';
+import { pinDefinition } from './pinning.js';
 import { attributesToCarry, heedRefusedAttributes, noteCarriedState, stateIn } from './search-attributes.js';
 import { runTurn } from './turn-loop.js';
 

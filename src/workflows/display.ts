@@ -14,7 +14,7 @@ import { upsertAttributes } from './search-attributes.js';
 /** Records the events that no command has taken by the time that the workflow is about to wait. */
 export async function keepPublishing(execution: WorkflowExecution): Promise<never> {
   for (;;) {
-    await condition(() => execution.journal.length > 0);
+    await condition(() => execution.journal.length > 0 && !execution.holdsJournal);
     flushJournal(execution);
     display(execution);
   }

@@ -17,6 +17,8 @@ export interface WorkflowExecution extends Execution {
   rerun?: { variant: Variant; accept(reply: ModelFinished): Promise<void> };
   /** Set while the details for the Temporal UI are about to be written. */
   dueDetails?: Promise<void>;
+  /** A command that can carry the journal will follow within this workflow task. */
+  holdsJournal?: boolean;
   /** The thread goes on in the next execution. */
   continued?: boolean;
   /** The work under way, with its name. A rollover would end it, so it waits until there is none. */

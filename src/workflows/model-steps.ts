@@ -1,33 +1,24 @@
-import {
-  ActivityCancellationType,
-  type ActivityOptions,
-  condition,
-  scheduleLocalActivity,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ActivityCancellationType, condition, scheduleLocalActivity, workflowInfo } from '@temporalio/workflow';
 import { deliverReports, hasBackground } from '../core/background.js';
 import { allowanceOf } from '../core/budget.js';
 import { absorb, record, type Why } from '../core/execution.js';
 import { drainInbox } from '../core/inbox.js';
 import { watchProgress } from '../core/progress.js';
 import { runningTurn, type TurnState } from '../core/state.js';
-import { archivingOf, deltaOf, holdsStoredContent, isOutput } from '../core/transcript.js';
+import { archivingOf, deltaOf, isOutput } from '../core/transcript.js';
 import { trimMissing } from '../core/trim.js';
 import { acceptReply, isAtBoundary, isHurried } from '../core/turn.js';
 import {
   type ActivityInput,
   type CallModelInput,
+  type CallModelResult,
   type KeepResultInput,
-  type LoadAgentInput,
-  type LoadAgentResult,
   MISSING_FILES,
   type ModelActivityInput,
   OVER_BUDGET,
   type Overflow,
   type SpentInput,
 } from '../protocol/activities.js';
-import type { Definition } from '../protocol/definition.js';
-import type { ModelFinished } from '../protocol/events.js';
 import { heartbeatTimeouts } from '../protocol/limits.js';
 import { KEEP_RESULT, SPENT } from '../protocol/names.js';
 import type { Usage } from '../protocol/result.js';
@@ -35,8 +26,8 @@ import { jsonBytes } from '../protocol/text.js';
 import type { Position, WholeResult } from '../protocol/transcript.js';
 import { loadSummary, modelSummary } from './display.js';
 import { abortInFlight, isDone, isFlooded, isNearlyFull, type WorkflowExecution } from './execution.js';
-import { startNotifier } from './notifier.js';
-import { type Failure, newWork, type Performed, perform } from './perform.js';
+import { type Failure, newWork, type Performed, perform, RETRIED_BY_ITSELF } from './perform.js';
+import { pinnedOf, takeLoaded } from './pinning.js';
 
 const DELTA_BYTES = 512 * 1024;
 /** The delta and the journal together. */
@@ -44,38 +35,6 @@ const INPUT_BYTES = 1400 * 1024;
 
 const NOTHING_TO_REMOVE =
   "Nothing more can be removed: the instructions, the tools and this turn's prompt with its files have to fit.";
-
-// The activities pace and end the retries of provider faults. This policy only brings work back from a dead worker.
-const RETRIED_BY_ITSELF: ActivityOptions = {
-  startToCloseTimeout: '2h',
-  heartbeatTimeout: '10s',
-  retry: { initialInterval: '1s', backoffCoefficient: 1 },
-};
-
-/** Pins the agent's definition as the workers have it now. */
-export async function pinDefinition(execution: WorkflowExecution): Promise<Failure | undefined> {
-  const { hash: known, prefix = known, searchable } = execution.state.definition ?? {};
-  const turn = runningTurn(execution.state);
-  const options = { ...RETRIED_BY_ITSELF, summary: loadSummary(execution) };
-  const { result, failure } = await perform<LoadAgentInput, LoadAgentResult>(
-    execution,
-    execution.rules().activities.loadAgent,
-    {
-      known,
-      prefix,
-      searchable,
-      turn: turn?.number,
-      needsStore: execution.state.definition?.store && holdsStoredContent(execution.state.transcript),
-    },
-    options,
-  );
-  if (result?.type) absorb(execution, result);
-  if (turn && result?.trace) turn.trace = result.trace;
-  const ofWorker = failure?.detail as Partial<Definition> | undefined;
-  if (execution.state.definition?.notifies || ofWorker?.notifies) startNotifier(execution);
-  if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
-  return failure;
-}
 
 /** The one place that drains the inbox. An aborted request leaves neither a reply nor a failure. */
 export async function requestReply(execution: WorkflowExecution, turn: TurnState): Promise<Failure | undefined> {
@@ -90,20 +49,24 @@ export async function requestReply(execution: WorkflowExecution, turn: TurnState
   if (!execution.rules().awaitsAbandoned) turn.isAsked = true;
   const step = turn.steps + 1;
   const mayWait = hasBackground(turn) || undefined;
-  const input = { type: 'model.started', turn: turn.number, step, mayWait, ...modelInput(execution) } as const;
+  const check = turn.pinned ? undefined : pinnedOf(execution);
+  const input = { type: 'model.started', turn: turn.number, step, mayWait, check, ...modelInput(execution) } as const;
   if (execution.state.definition?.store) input.transcript.archiving = archivingOf(execution.state.transcript, step);
   execution.modelPhase = 'model';
   execution.isWarm = !workflowInfo().unsafe.isReplaying;
-  const { result, failure } = await askModel<CallModelInput, ModelFinished>(
+  const { result, failure } = await askModel<CallModelInput, CallModelResult>(
     execution,
     execution.rules().activities.callModel,
     input,
-    modelSummary(step, steers),
+    check && steers.length === 0 ? loadSummary(execution) : modelSummary(step, steers),
     () => isHurried(execution, turn),
   );
   if (result === null && isHurried(execution, turn)) turn.givenUp = (turn.givenUp ?? 0) + 1;
   execution.modelPhase = undefined;
-  if (result && execution.rerun) await execution.rerun.accept(result);
+  // A request that was given up may not have come as far as the check.
+  turn.pinned ||= result !== null;
+  if (result && result.type !== 'model.finished') takeLoaded(execution, result, absorb);
+  else if (result && execution.rerun) await execution.rerun.accept(result);
   else if (result) acceptReply(execution, turn, result);
   if (failure?.type === MISSING_FILES) record(execution, trimMissing(failure.detail as string[]));
   return failure?.type === MISSING_FILES ? undefined : failure;

@@ -18,6 +18,13 @@ import { display } from './display.js';
 import { isFlooded, type WorkflowExecution } from './execution.js';
 import { takeJournal } from './journal.js';
 
+/** The activities pace and end the retries of provider faults. This policy only brings work back from a dead worker. */
+export const RETRIED_BY_ITSELF: ActivityOptions = {
+  startToCloseTimeout: '2h',
+  heartbeatTimeout: '10s',
+  retry: { initialInterval: '1s', backoffCoefficient: 1 },
+};
+
 /** Enough tries at other workers to bridge a rolling deploy, and few enough to report a wrong name in seconds. */
 const OTHER_WORKERS = { attempts: 64, betweenRests: 16, restMs: 1000 };
 

@@ -58,8 +58,8 @@ export function upsertAttributes(execution: WorkflowExecution): void {
 }
 
 /**
- * The next execution starts with its state set. So the upsert that it is spared can mark this one as over. Between two
- * that both run there is none to spare, and this one stays `running`.
+ * The next execution starts with its state set, which costs no action. An upsert does, so it marks this one as over only
+ * if an operator's search would otherwise find it, or miss it.
  */
 export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttributes | undefined {
   const current = workflowInfo().typedSearchAttributes;
@@ -76,8 +76,9 @@ export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttr
   const startsTurn = !runningTurn(execution.state) && execution.state.prompts.length > 0;
   const next = startsTurn ? 'running' : listStateOf(execution, undefined);
   const carried = (searchable === 'labels' ? current : withoutLabels).updateCopy(attributesFor(execution, next));
-  if ((next !== 'running' || execution.listed?.state !== 'running') && execution.rules().showsTrouble)
-    upsertSearchAttributes(attributesFor(execution, 'continued'));
+  const outcome = execution.state.turn?.ending?.status ?? 'completed';
+  const isOrdinary = execution.listed?.state === 'running' && outcome === 'completed';
+  if (!isOrdinary && execution.rules().showsTrouble) upsertSearchAttributes(attributesFor(execution, 'continued'));
   return carried;
 }
 

@@ -9,8 +9,9 @@ import { runBatch } from './batch.js';
 import { waitVisibly } from './display.js';
 import { attendBackground } from './elsewhere.js';
 import { abortInFlight, canRollOver, isFlooded, isNearlyFull, type WorkflowExecution } from './execution.js';
-import { pinDefinition, recoverFromOverflow, requestCompaction, requestReply } from './model-steps.js';
+import { recoverFromOverflow, requestCompaction, requestReply } from './model-steps.js';
 import type { Failure } from './perform.js';
+import { mayPinInRequest, pinDefinition } from './pinning.js';
 
 /**
  * Runs a turn until it has ended, or until the execution has to roll over. Each pass does the one thing that the state
@@ -25,19 +26,24 @@ export async function runTurn(execution: WorkflowExecution, turn: TurnState): Pr
   const hasNews = (): boolean => hasReports(turn) || deliverable(state, turn).length > 0;
   // An activity in the background holds up a rollover. The turn goes on for a while, and longer for an urgent steer.
   const isTooFull = (): boolean => isFlooded(execution) && (isNearlyFull() || !isHurried(execution, turn));
-  if (turn.pinned) void enforceDeadline(execution, turn);
+  let isTimed = false;
+  const startClock = (): void => {
+    if (turn.pinned && !isTimed) void enforceDeadline(execution, turn);
+    isTimed = turn.pinned;
+  };
+  startClock();
   attendBackground(execution, turn);
 
   for (;;) {
+    startClock();
     const hasOpenCalls = openCalls(state.transcript.entries).length > 0;
     // A batch that was asked for is carried out, whatever its request cost.
     if (turn.pinned && !hasOpenCalls) turn.ending ??= limitReached(state, turn, execution.now());
 
-    if (!turn.pinned && !turn.ending) {
+    if (!turn.pinned && !turn.ending && !mayPinInRequest(execution, turn)) {
       const failure = await pinDefinition(execution);
       if (failure) turn.ending ??= failed(failure);
       turn.pinned = !failure;
-      if (turn.pinned) void enforceDeadline(execution, turn);
     } else if (hasOpenCalls) {
       if ((await runBatch(execution, turn)) === 'unfinished' && execution.inFlight.size === 0) return;
     } else if (turn.ending) {

@@ -1,0 +1,68 @@
+import { limitReached, remaining } from '../core/budget.js';
+import { absorb, record } from '../core/execution.js';
+import { runningTurn, type TurnState } from '../core/state.js';
+import { holdsStoredContent } from '../core/transcript.js';
+import type { LoadAgentInput, LoadAgentResult, Pinned } from '../protocol/activities.js';
+import type { Definition } from '../protocol/definition.js';
+import { loadSummary } from './display.js';
+import type { WorkflowExecution } from './execution.js';
+import { startNotifier } from './notifier.js';
+import { type Failure, perform, RETRIED_BY_ITSELF } from './perform.js';
+
+// Each turn pins the agent's definition as the workers have it then. An activity of its own always can. To spare that,
+// a new thread first asks its workflow's worker, and a later turn lets its first request check that nothing has changed.
+
+export async function pinDefinition(execution: WorkflowExecution): Promise<Failure | undefined> {
+  const isNew = !execution.state.definition && execution.rules().sparesLoads;
+  if (isNew && (await pinLocally(execution))) return undefined;
+  const { result, failure } = await perform<LoadAgentInput, LoadAgentResult>(
+    execution,
+    execution.rules().activities.loadAgent,
+    { ...pinnedOf(execution), isBegun: isNew || undefined },
+    { ...RETRIED_BY_ITSELF, summary: loadSummary(execution) },
+  );
+  if (!failure) takeLoaded(execution, result, absorb);
+  const ofWorker = failure?.detail as Partial<Definition> | undefined;
+  if (failure && (execution.state.definition?.notifies || ofWorker?.notifies)) startNotifier(execution);
+  if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
+  return failure;
+}
+
+/** False if this worker cannot load the agent at once. */
+async function pinLocally(execution: WorkflowExecution): Promise<boolean> {
+  execution.holdsJournal = true;
+  const { result } = await perform<LoadAgentInput, LoadAgentResult>(
+    execution,
+    execution.rules().activities.loadAgent,
+    pinnedOf(execution),
+    { inline: true, startToCloseTimeout: '10s', retry: { maximumAttempts: 1 }, summary: loadSummary(execution) },
+  );
+  execution.holdsJournal = false;
+  // Through the journal, since its marker comes before the events that were held.
+  if (result) takeLoaded(execution, result, record);
+  return Boolean(result);
+}
+
+/** Whether, by the definition that the thread has, the turn would do nothing before its first request. */
+export function mayPinInRequest(execution: WorkflowExecution, turn: TurnState): boolean {
+  const { state, rules, now } = execution;
+  if (!state.definition || state.loadsBringNews || turn.steps > 0 || state.paused || !rules().sparesLoads) return false;
+  const hasDeadline = remaining(state, turn, 'maxDurationMs', now()) < Infinity;
+  return !hasDeadline && !limitReached(state, turn, now()) && !rules().needsCompaction(state);
+}
+
+export function pinnedOf({ state }: WorkflowExecution): Pinned {
+  const { hash: known, prefix = known, searchable, store } = state.definition ?? {};
+  const needsStore = store && holdsStoredContent(state.transcript);
+  return { known, prefix, searchable, turn: runningTurn(state)?.number, needsStore };
+}
+
+export function takeLoaded(execution: WorkflowExecution, loaded: LoadAgentResult, take: typeof absorb): void {
+  const { state } = execution;
+  const turn = runningTurn(state);
+  const hasNews = Boolean(loaded?.trace || (loaded && state.definition));
+  if (execution.rules().sparesLoads) state.loadsBringNews = hasNews || undefined;
+  if (loaded?.type) take(execution, { type: loaded.type, definition: loaded.definition });
+  if (turn && loaded?.trace) turn.trace = loaded.trace;
+  if (state.definition?.notifies) startNotifier(execution);
+}
