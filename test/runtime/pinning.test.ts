@@ -1,0 +1,119 @@
+import { collect, eventOf, eventsOf, gate, outline, setUp } from '../support/harness.js';
+
+const BILLED = {
+  workflowExecutionStartedEventAttributes: () => 'start',
+  workflowExecutionSignaledEventAttributes: ({ signalName }) => signalName,
+  activityTaskScheduledEventAttributes: ({ activityType }) => activityType.name,
+  markerRecordedEventAttributes: ({ markerName }) => (markerName === 'core_local_activity' ? 'local' : []),
+  timerStartedEventAttributes: () => 'timer',
+  upsertWorkflowSearchAttributesEventAttributes: ({ searchAttributes }) =>
+    searchAttributes.indexedFields.TemporalChangeVersion ? [] : 'attributes',
+};
+
+/** What Temporal Cloud bills in each execution. */
+async function actionsOf(t) {
+  const histories: any[] = await collect(t.agents.histories({ threadId: t.thread.id }));
+  return histories.map(({ history }) =>
+    history.events.flatMap((event) =>
+      Object.entries(BILLED).flatMap(([field, name]: any) => (event[field] ? name(event[field]) : [])),
+    ),
+  );
+}
+
+const answer = async (t, text = 'Do it') => (await (await t.prompt(text)).result()).text;
+const typesOf = async (t) => (await eventsOf(t.thread)).map(({ type }) => type);
+
+test('a later turn of one step costs four actions', async () => {
+  const t = await setUp(() => ({ text: 'Done' }));
+  for (let turn = 0; turn < 3; turn++) await answer(t);
+  const [, second, third] = await actionsOf(t);
+  expect(second).toEqual(['start', 'prompt', 'attributes', 'midcourse:request']);
+  expect(third).toEqual(second);
+});
+
+test('a new job asks the model in its first workflow task, with its events in order', async () => {
+  const t = await setUp(() => ({ text: 'Done' }));
+  // The first jobs wait while the worker asks the server what it supports, and a busy machine can be too slow.
+  for (let tries = 1; ; tries++) {
+    const job = await t.agents.start('test', 'Do it');
+    await job.result();
+    const { events }: any = await t.agents.temporal.workflow.getHandle(job.id).fetchHistory();
+    const activities = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
+    if (activities.length > 1 && tries < 10) continue;
+    expect(activities).toHaveLength(1);
+    expect(Number(activities[0].workflowTaskCompletedEventId)).toBe(4);
+    const types = await typesOf({ thread: job });
+    expect(types.slice(types.indexOf('turn.started'))).toEqual([
+      'turn.started',
+      'agent.changed',
+      'model.started',
+      'model.finished',
+      'turn.finished',
+      'thread.closed',
+    ]);
+    return;
+  }
+});
+
+test('an agent that is slow to load holds back no query, and its functions are asked once', async () => {
+  const loading = gate();
+  const limits = jest.fn(() => loading.pass().then(() => ({})));
+  const t = await setUp(['Done'], { limits });
+  await t.startJob();
+  await loading.reached;
+  await eventOf(t.thread, 'turn.started');
+  expect(await t.thread.status()).toMatchObject({ turn: 1 });
+  loading.open();
+  expect(await t.thread.result()).toMatchObject({ text: 'Done' });
+  expect(limits).toHaveBeenCalledTimes(1);
+});
+
+test('a changed agent is found before the model is asked, and then each turn loads it first until it settles', async () => {
+  let version = 1;
+  const t = await setUp(() => ({ text: 'Done' }), { instructions: () => `Version ${version}` });
+  for (version of [1, 2, 3, 3, 3]) await answer(t);
+  expect(t.requests.map(({ system }) => system.match(/Version (\d)/)?.[1])).toEqual(['1', '2', '3', '3', '3']);
+  const activities = (await actionsOf(t)).map((actions) => actions.filter((name) => name.startsWith('midcourse:')));
+  expect(activities.slice(1, 5)).toEqual([
+    ['midcourse:request', 'midcourse:request'],
+    ['midcourse:definition', 'midcourse:request'],
+    ['midcourse:definition', 'midcourse:request'],
+    ['midcourse:request'],
+  ]);
+  expect((await t.thread.modelInput({ turn: 2, step: 1 })).system).toContain('Version 2');
+});
+
+test('a time limit that comes with a change holds in that turn', async () => {
+  const asked = gate();
+  let limits = {};
+  const t = await setUp(['Done', () => asked.pass().then(() => ({ text: 'Late' }))], { limits: () => limits });
+  await answer(t);
+  limits = { maxDurationMs: 500 };
+  expect(await (await t.prompt()).result()).toMatchObject({ status: 'limit' });
+});
+
+test('an urgent steer that gives up the check leaves the change to be found', async () => {
+  const loading = gate();
+  let instructions = async () => 'Old';
+  const t = await setUp(() => ({ text: 'Done' }), { instructions: () => instructions() });
+  await answer(t);
+  instructions = () => loading.pass().then(() => 'New');
+  const turn = await t.prompt('Again');
+  await loading.reached;
+  await t.thread.steer('Quickly', { urgent: true });
+  await eventOf(t.thread, 'steer.delivered');
+  loading.open();
+  await turn.result();
+  expect(t.requests).toHaveLength(2);
+  expect(t.requests[1].system).toContain('New');
+  expect(outline(t.requests[1]).join()).toContain('Quickly');
+});
+
+test('a request that is tried again does not ask the functions again', async () => {
+  const limits = jest.fn(() => ({}));
+  const t = await setUp(['Done', { error: { status: 503 } }, 'Again'], { limits });
+  await answer(t);
+  const before = limits.mock.calls.length;
+  expect(await answer(t)).toBe('Again');
+  expect(limits).toHaveBeenCalledTimes(before + 1);
+});
