@@ -1,4 +1,4 @@
-import { collect, eventOf, eventsOf, gate, outline, setUp } from '../support/harness.js';
+import { collect, eventOf, eventsOf, eventually, gate, outline, setUp } from '../support/harness.js';
 
 const BILLED = {
   workflowExecutionStartedEventAttributes: () => 'start',
@@ -13,18 +13,29 @@ const BILLED = {
 /** What Temporal Cloud bills in each execution. */
 async function actionsOf(t) {
   const histories: any[] = await collect(t.agents.histories({ threadId: t.thread.id }));
-  return histories.map(({ history }) =>
-    history.events.flatMap((event) =>
+  return histories.map(({ events }) =>
+    events.flatMap((event) =>
       Object.entries(BILLED).flatMap(([field, name]: any) => (event[field] ? name(event[field]) : [])),
     ),
   );
+}
+
+/** Until then, a worker is still asking the server about search attributes, which changes the definition. */
+async function settled(t) {
+  await eventually(async () => {
+    const job = await t.agents.start('test', 'Do it');
+    await job.result();
+    return (await t.agents.temporal.workflow.getHandle(job.id).describe()).searchAttributes.MidcourseState;
+  }, 60_000);
+  t.requests.length = 0;
+  return t;
 }
 
 const answer = async (t, text = 'Do it') => (await (await t.prompt(text)).result()).text;
 const typesOf = async (t) => (await eventsOf(t.thread)).map(({ type }) => type);
 
 test('a later turn of one step costs four actions', async () => {
-  const t = await setUp(() => ({ text: 'Done' }));
+  const t = await settled(await setUp(() => ({ text: 'Done' })));
   for (let turn = 0; turn < 3; turn++) await answer(t);
   const [, second, third] = await actionsOf(t);
   expect(second).toEqual(['start', 'prompt', 'attributes', 'midcourse:request']);
@@ -32,27 +43,21 @@ test('a later turn of one step costs four actions', async () => {
 });
 
 test('a new job asks the model in its first workflow task, with its events in order', async () => {
-  const t = await setUp(() => ({ text: 'Done' }));
-  // The first jobs wait while the worker asks the server what it supports, and a busy machine can be too slow.
-  for (let tries = 1; ; tries++) {
-    const job = await t.agents.start('test', 'Do it');
-    await job.result();
-    const { events }: any = await t.agents.temporal.workflow.getHandle(job.id).fetchHistory();
-    const activities = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
-    if (activities.length > 1 && tries < 10) continue;
-    expect(activities).toHaveLength(1);
-    expect(Number(activities[0].workflowTaskCompletedEventId)).toBe(4);
-    const types = await typesOf({ thread: job });
-    expect(types.slice(types.indexOf('turn.started'))).toEqual([
-      'turn.started',
-      'agent.changed',
-      'model.started',
-      'model.finished',
-      'turn.finished',
-      'thread.closed',
-    ]);
-    return;
-  }
+  const t = await settled(await setUp(() => ({ text: 'Done' })));
+  await (await t.startJob()).result();
+  const { events }: any = await t.handle.fetchHistory();
+  const activities = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
+  expect(activities.map(({ activityType }) => activityType.name)).toEqual(['midcourse:request']);
+  expect(events.filter((event) => event.workflowTaskCompletedEventAttributes)).toHaveLength(2);
+  const types = await typesOf(t);
+  expect(types.slice(types.indexOf('turn.started'))).toEqual([
+    'turn.started',
+    'agent.changed',
+    'model.started',
+    'model.finished',
+    'turn.finished',
+    'thread.closed',
+  ]);
 });
 
 test('an agent that is slow to load holds back no query, and its functions are asked once', async () => {
@@ -70,7 +75,7 @@ test('an agent that is slow to load holds back no query, and its functions are a
 
 test('a changed agent is found before the model is asked, and then each turn loads it first until it settles', async () => {
   let version = 1;
-  const t = await setUp(() => ({ text: 'Done' }), { instructions: () => `Version ${version}` });
+  const t = await settled(await setUp(() => ({ text: 'Done' }), { instructions: () => `Version ${version}` }));
   for (version of [1, 2, 3, 3, 3]) await answer(t);
   expect(t.requests.map(({ system }) => system.match(/Version (\d)/)?.[1])).toEqual(['1', '2', '3', '3', '3']);
   const activities = (await actionsOf(t)).map((actions) => actions.filter((name) => name.startsWith('midcourse:')));
