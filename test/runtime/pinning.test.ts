@@ -1,4 +1,5 @@
-import { collect, eventOf, eventsOf, eventually, gate, outline, setUp } from '../support/harness.js';
+import { eventually } from '../../src/system/eventually.js';
+import { collect, eventOf, eventsOf, gate, outline, setUp } from '../support/harness.js';
 
 const BILLED = {
   workflowExecutionStartedEventAttributes: () => 'start',
