@@ -167,7 +167,9 @@ export async function keepParentTold(execution: WorkflowExecution): Promise<void
   if (!call || !parentId) return;
   const hold = (): Hold | undefined => holdOf(execution, execution.modelPhase, workflowInfo().workflowId);
   for (let told: ChildSpent = { call, usage: NO_USAGE }; !execution.abandoned; ) {
-    await condition(() => state.usage !== told.usage || !isSameHold(hold(), told.hold));
+    const hasNews = (): boolean => state.usage !== told.usage || !isSameHold(hold(), told.hold);
+    // A worker of an earlier format may have begun this child, though its parent asked to be told.
+    await condition(() => hasNews() && execution.rules().childrenOutliveExecutions);
     told = { call, usage: state.usage, hold: hold() };
     const isOrphan = await getExternalWorkflowHandle(parentId)
       .signal(CHILD_SPENT, told)

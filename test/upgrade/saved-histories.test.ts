@@ -80,3 +80,18 @@ test('a file that is not a whole history of a thread is refused with the cause',
     );
   }
 });
+
+// During a rolling upgrade, a new parent's child can fall to an old worker, which keeps what it does not know.
+test.each([
+  ['steered-1.json', 'its input', 0],
+  ['open-2.json', 'its carried state', 1],
+])('%s replays as the child of a newer parent, which %s names', async (file, _where, argument) => {
+  const history = parseHistory(readSaved('0.1.0', file));
+  const started: any = history.events[0].workflowExecutionStartedEventAttributes;
+  const payload = started.input.payloads[argument];
+  const parent = { depth: 1, budget: {}, call: 'abcdefghj' };
+  payload.data = Buffer.from(JSON.stringify({ ...JSON.parse(Buffer.from(payload.data).toString()), parent }));
+  started.parentWorkflowNamespace = 'default';
+  started.parentWorkflowExecution = { workflowId: 'parent', runId: 'run' };
+  expect(await collect(replay([history]))).toMatchObject([{ status: 'ok' }]);
+});
