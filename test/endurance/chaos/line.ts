@@ -5,7 +5,7 @@ import type { Stage } from './stage.js';
 import type { Tally } from './tally.js';
 
 const RESENT = 0.1;
-const OUTAGES = ['server-unreachable', 'store-unavailable', 'thread-full'];
+const OUTAGES = ['server-unreachable', 'store-unavailable', 'thread-full', 'throttled'];
 
 /** What the parties to one thread share. */
 export interface Line {
