@@ -77,9 +77,7 @@ export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttr
   const next = startsTurn ? 'running' : listStateOf(execution, undefined);
   const carried = (searchable === 'labels' ? current : withoutLabels).updateCopy(attributesFor(execution, next));
   const outcome = execution.state.turn?.ending?.status ?? 'completed';
-  const outcome = execution.state.turn?.ending?.status ?? 'completed';
   const isOrdinary = execution.listed?.state === 'running' && outcome === 'completed';
-  if (!isOrdinary && execution.rules().showsTrouble) upsertSearchAttributes(attributesFor(execution, 'continued'));
   if (!isOrdinary && execution.rules().showsTrouble) upsertSearchAttributes(attributesFor(execution, 'continued'));
   return carried;
 }

@@ -140,6 +140,8 @@ test('nothing happens for real, the thread is unchanged, and no list shows the r
     while (found.length === 0) found = await collect(agents.temporal.workflow.list({ query }));
     const { events } = await agents.temporal.workflow.getHandle(found[0].workflowId).fetchHistory();
     started = events.flatMap((event) => {
+      const local = event.markerRecordedEventAttributes?.details?.data?.payloads?.[0]?.data;
+      if (local) return JSON.parse(Buffer.from(local).toString()).activity_type;
       const other = event.startChildWorkflowExecutionInitiatedEventAttributes ?? event.markerRecordedEventAttributes;
       return event.activityTaskScheduledEventAttributes?.activityType.name ?? (other ? JSON.stringify(other) : []);
     });
