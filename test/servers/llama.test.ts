@@ -95,6 +95,13 @@ const awkwardTools = toTools(
     expect(steps.map(({ delivery }) => delivery)).toEqual(['tool-marker', 'tool-marker']);
   });
 
+  test('on the Messages API, a steer in a user message would come before the last result', async () => {
+    const server = await serve(templateWith('none'), LOOKS);
+    const options = { steered: true, delivery: 'user-turn' as const, maxSteps: 4 };
+    const { steps } = await (await startRig()).run(server, server.model('messages'), options);
+    expect(steps[3].prompt.split(STEERS[4])[1]).toContain('Seen in step 3');
+  });
+
   test("the agent's own setting wins, at the cost of reasoning and cache", async () => {
     const server = await serve(templateWith('drops thinking'), LOOKS);
     const { run } = await startRig();

@@ -38,6 +38,7 @@ function summary(steps: Step[], refusals: string[]) {
   const [[step, steer]] = Object.entries(STEERS);
   const { prompt = '', thoughts = 0, reused = 0 } = steps[Number(step) - 1] ?? {};
   if (refusals.length > 0) return 'refused';
+  if (!prompt.includes(TASK)) return 'task lost';
   return prompt.includes(steer) ? `${thoughts}, ${Math.floor(reused * 100)}%` : 'steer lost';
 }
 
@@ -61,7 +62,7 @@ function summary(steps: Step[], refusals: string[]) {
         const forced = await turn({ steered: true, delivery: 'user-turn', maxSteps: 4 });
         row.push(summary(forced.steps, forced.refusals), `\`${steps.at(-1)?.delivery ?? 'none'}\``);
       } else if (!folder) {
-        expect(steps.at(-1)?.delivery).toBe(OUR_DELIVERIES[name] ?? 'tool-marker');
+        expect(steps.at(-1)?.delivery).toBe((api !== 'messages' && OUR_DELIVERIES[name]) || 'tool-marker');
         expect(thoughts).toEqual([0, 1, 2, 3, 4]);
       }
       row.push(summary(steps, refusals));
@@ -72,6 +73,8 @@ function summary(steps: Step[], refusals: string[]) {
       for (const [step, steer] of Object.entries(STEERS)) {
         const { prompt = '', reused = 0 } = steps[Number(step) - 1] ?? {};
         if (!prompt.includes(steer) || !prompt.includes(TASK)) faults.push(`${api}: step ${step} lacks a message`);
+        else if (prompt.indexOf(steer) < prompt.indexOf(`Seen in step ${Number(step) - 1}`))
+          faults.push(`${api}: step ${step} has its steer before the result`);
         else if (reused < 0.9) faults.push(`${api}: step ${step} reused ${reused}`);
       }
     }

@@ -37,6 +37,7 @@ export class ChatTemplate {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly options: ProviderOptions<unknown>,
+    private readonly apiName: string,
   ) {}
 
   watching(send: Send): Send {
@@ -58,6 +59,8 @@ export class ChatTemplate {
       const isVendors = vendor !== 'openrouter' && VENDORS[vendor].host?.test(new URL(baseURL).hostname);
       return (isOwn || OPEN_MODEL.test(model)) && !isVendors && !CLOSED_MODEL.test(model) ? undefined : false;
     }
+    // Here llama.cpp moves a message's text ahead of its tool results, whatever the template.
+    if (this.apiName === 'Messages') return true;
     if (!this.asked || Date.now() - this.asked.at > TRUSTED_MS)
       this.asked = { verdict: this.compare(), at: Date.now() };
     return this.asked.verdict.catch(() => {

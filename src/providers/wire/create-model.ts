@@ -39,7 +39,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   function connect(): NonNullable<typeof server> {
     const endpoint = resolveEndpoint(provider, options);
     const quirks = new Set(api.knownQuirks?.(endpoint.vendor, options.model));
-    const template = new ChatTemplate(endpoint, options);
+    const template = new ChatTemplate(endpoint, options, api.name);
     return { endpoint, quirks, template, send: api.connect(endpoint, options.client) };
   }
 
