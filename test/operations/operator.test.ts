@@ -338,7 +338,7 @@ test('malformed reports of outages and holds, and a signal with a reserved name,
   await assertReplays(t.handle);
 });
 
-test('an ordinary turn costs two upserts of attributes, and its steps and a passing fault cost none', async () => {
+test('an ordinary turn costs one upsert of attributes, and its steps and a passing fault cost none', async () => {
   const t = await setUp(['Hello', calls('look'), overloaded, calls('look'), calls('look'), 'Done'], {
     tools: [tool('look')],
   });
@@ -354,5 +354,5 @@ test('an ordinary turn costs two upserts of attributes, and its steps and a pass
     'activityTaskScheduled',
     'timerStarted',
   ];
-  expect(kinds.map(count)).toEqual([2, 1, 8, 0]);
+  expect(kinds.map(count)).toEqual([1, 1, 7, 0]);
 });
