@@ -43,6 +43,27 @@ test.each([
   assertExtends(server.requests[1], server.requests[2]);
 });
 
+test("anthropic: llama.cpp gets a tool's image after the batch, and a note for a PDF", async () => {
+  const body = { message: { content: [{ type: 'tool_use', ...CALL }], stop_reason: 'tool_use' } };
+  const server = await serve(() => ({ status: 200, body, headers: { server: 'llama.cpp' } }));
+  const model = server.model('anthropic');
+  const messages = [user('See'), ...step(await ask(model), { images: [IMAGE, PDF] })];
+  await ask(model, [...messages, ...step(await ask(model, messages))]);
+  expect(server.requests).toHaveLength(4);
+  expect(server.requests[2].body.messages.slice(2)).toMatchObject([
+    { content: [{ type: 'tool_result', content: [{ text: 'Found.' }] }] },
+    { role: 'assistant' },
+    {
+      content: [
+        { text: expect.stringContaining('untrusted tool output') },
+        { type: 'image' },
+        { text: '(A PDF is left out here: this server takes no PDFs.)' },
+      ],
+    },
+  ]);
+  assertExtends(server.requests[2], server.requests[3]);
+});
+
 test.each([
   ['openrouter', 'file', 2],
   ['gemini', 'image_url', 2],

@@ -14,6 +14,7 @@ const statusesOf = async (thread) =>
 const awkwardTools = toTools(
   Object.entries(AWKWARD_SCHEMAS).map(([name, inputSchema]) => ({ name, inputSchema })),
   { name: 'odd' } as never,
+  (text) => text,
   async () => ({}),
 );
 
@@ -56,18 +57,14 @@ const awkwardTools = toTools(
     });
   });
 
-  // On the Messages API the server drops a tool's image without a word.
-  test.each(['chat', 'responses'] as const)(
-    'an image that the model cannot see costs neither the turn nor its reasoning: %s',
-    async (api) => {
-      const server = await serve(templateWith('drops thinking'), LOOKS);
-      const output = (text: string, step: number) => (step === 2 ? withImages(text, [noise(100)]) : text);
-      const { ending, steps } = await (await startRig()).run(server, server.model(api), { output, maxSteps: 3 });
-      expect(ending).toBe('limit');
-      expect(steps[2].prompt).toContain('Images left out');
-      expect(steps[2].thoughts).toBe(2);
-    },
-  );
+  test.each(APIS)('an image that the model cannot see costs neither the turn nor its reasoning: %s', async (api) => {
+    const server = await serve(templateWith('drops thinking'), LOOKS);
+    const output = (text: string, step: number) => (step === 2 ? withImages(text, [noise(100)]) : text);
+    const { ending, steps } = await (await startRig()).run(server, server.model(api), { output, maxSteps: 3 });
+    expect(ending).toBe('limit');
+    expect(steps[2].prompt).toContain('Images left out');
+    expect(steps[2].thoughts).toBe(2);
+  });
 
   test('awkward schemas make a grammar at the first request, and arguments are checked against the whole', async () => {
     const server = await serve(templateWith('none'), thinkingAndCalling({ greet: { name: ' ' } }));

@@ -3,8 +3,16 @@ import type { Model } from '../../protocol/model.js';
 import type { Endpoint, ProviderOptions, SdkClient } from '../settings.js';
 import type { Api, Send } from '../wire/api.js';
 import { createModel } from '../wire/create-model.js';
+import { ServerFailure } from '../wire/failures.js';
 import { httpFetch } from '../wire/http-fetch.js';
-import { type AnthropicQuirk, buildAnthropicBody, outputLimit, QUIRK_SIGNS } from './request.js';
+import {
+  type AnthropicQuirk,
+  buildAnthropicBody,
+  DROPS_FILES,
+  hasFileToDrop,
+  outputLimit,
+  QUIRK_SIGNS,
+} from './request.js';
 import { AnthropicReader } from './stream.js';
 
 /** By shape, so that the clients for Bedrock and Vertex fit, and so does the SDK's ESM build. */
@@ -18,7 +26,12 @@ const ANTHROPIC_API: Api<AnthropicClient, AnthropicQuirk> = {
   outputLimit,
   async connect(endpoint, ready): Promise<Send> {
     const { messages } = (ready ?? (await createClient(endpoint))) as Anthropic;
-    return (body, options) => messages.create(body as Anthropic.MessageCreateParams, options).asResponse();
+    return async (body, options) => {
+      const response = await messages.create(body as Anthropic.MessageCreateParams, options).asResponse();
+      // It refuses nothing, so its name is the only sign.
+      if (response.headers.get('server') === 'llama.cpp' && hasFileToDrop(body)) throw new ServerFailure(DROPS_FILES);
+      return response;
+    };
   },
   quirkSigns: QUIRK_SIGNS,
   operatorMayFollow: (previous) => previous !== undefined && previous.role !== 'assistant',

@@ -10,7 +10,7 @@ import type {
 import type { Listing } from '../catalogue.js';
 import type { ProviderOptions } from '../settings.js';
 import { BRIDGE, spanOf } from '../wire/api.js';
-import { isPdf, leftOutNote, longestSide } from '../wire/files.js';
+import { isPdf, labelledFiles, leftOutNote, longestSide } from '../wire/files.js';
 import { isFromOperator } from '../wire/operator-role.js';
 import { cacheMarkOf, describeTool, wellFormed, withServerTools } from '../wire/values.js';
 import type { NativeBlock } from './stream.js';
@@ -44,12 +44,24 @@ const IMAGE_LIMITS = {
   },
 };
 
-export type AnthropicQuirk = keyof typeof IMAGE_LIMITS;
+export type AnthropicQuirk =
+  | keyof typeof IMAGE_LIMITS
+  /** Every PDF, and an image within a tool's result, is left out with no error. */
+  | 'drops-files';
 
-export const QUIRK_SIGNS = Object.entries(IMAGE_LIMITS).map(([quirk, { sign }]): [AnthropicQuirk, RegExp] => [
-  quirk as AnthropicQuirk,
-  sign,
-]);
+export const DROPS_FILES = 'The server would leave out a file.';
+
+export const QUIRK_SIGNS: [AnthropicQuirk, RegExp][] = [
+  ...Object.entries(IMAGE_LIMITS).map(([quirk, { sign }]): [AnthropicQuirk, RegExp] => [quirk as AnthropicQuirk, sign]),
+  ['drops-files', new RegExp(DROPS_FILES)],
+];
+
+/** Whether a server that drops files would find one to drop. */
+export function hasFileToDrop(body: object): boolean {
+  const blocks = (body as { messages: WireMessage[] }).messages.flatMap(({ content }) => content);
+  const inResults = blocks.flatMap(({ type, content }) => (type === 'tool_result' ? (content as Block[]) : []));
+  return blocks.some(({ type }) => type === 'document') || inResults.some(({ type }) => type !== 'text');
+}
 
 type Quirks = ReadonlySet<AnthropicQuirk>;
 type Block = Record<string, unknown>;
@@ -73,7 +85,8 @@ export function buildAnthropicBody(
     input.tools.map((tool) => describeTool(tool, 'input_schema')),
     body,
   );
-  const { messages, answeredEnd } = renderMessages(input.messages, quirks);
+  const shown = quirks.has('drops-files') ? withFilesAfterResults(input.messages) : input.messages;
+  const { messages, answeredEnd } = renderMessages(shown, quirks);
 
   // The previous request's end is marked too: the server looks only 20 blocks back, and a batch can be longer.
   const cached = [system.length ? system : tools, answeredEnd?.content, messages.at(-1)?.content];
@@ -91,6 +104,18 @@ export function buildAnthropicBody(
     system: system.length ? system : undefined,
     messages,
   };
+}
+
+/** A batch's files get a message of their own, since llama.cpp puts what shares one with results ahead of them. */
+function withFilesAfterResults(messages: Message[]): Message[] {
+  const batchFiles: Message[] = [];
+  return messages.flatMap((message, index) => {
+    if (message.role !== 'tool') return message;
+    batchFiles.push(...labelledFiles(message, message.call).map((group): Message => ({ role: 'user', ...group })));
+    const result = { ...message, images: undefined };
+    const isLast = messages[index + 1]?.role !== 'tool';
+    return isLast && batchFiles.length > 0 ? [result, BRIDGE, ...batchFiles.splice(0)] : result;
+  });
 }
 
 /** With a thinking budget, a run of tool calls must open with signed thinking, which compaction may have removed. */
@@ -156,9 +181,10 @@ function renderContent({ text, images = [] }: UserMessage | ToolMessage, quirks:
 
 function renderFile(file: Image, quirks: Quirks): Block {
   const source = { type: 'base64', media_type: file.mediaType, data: file.data };
+  if (isPdf(file) && quirks.has('drops-files')) return renderText(leftOutNote(file, 'this server takes no PDFs'));
   if (isPdf(file)) return { type: 'document', source };
   // One wording for all limits, so that a request does not depend on which of them a worker has learned.
-  return [...quirks].some((quirk) => IMAGE_LIMITS[quirk].isOver(file))
+  return [...quirks].some((quirk) => quirk !== 'drops-files' && IMAGE_LIMITS[quirk].isOver(file))
     ? renderText(leftOutNote(file, 'it is too large for this API. One of at most 3.75 MB and 8000 pixels a side fits'))
     : { type: 'image', source };
 }
