@@ -15,6 +15,9 @@ const FAILURES: CallStatus[] = ['error', 'denied', 'timeout', 'unknown'];
 const REMEMBERED_RESULTS = 64;
 const FAILURES_A_STEP = 16;
 
+/** After this many steps in a row without a failure, as in long polling, the earlier ones were slips. */
+const CLEAN_STEPS = 10;
+
 /** A model that sleeps this long between tries is waiting, and not stuck. */
 const PATIENT_SECONDS = 60;
 
@@ -36,9 +39,11 @@ interface Outcome {
 export function watchProgress(execution: Execution, turn: TurnState, background: BackgroundCall[] = []): void {
   const outcomes = latestOutcomes(execution.state, turn, background);
   if (outcomes.length === 0 || !execution.rules().watchesProgress) return;
-  turn.stall ??= { steps: 0, failures: {}, results: [] };
+  turn.stall ??= { steps: 0, failedAt: turn.steps, failures: {}, results: [] };
   const { stall } = turn;
-  if (outcomes.some((outcome) => isProgress(outcome, stall))) Object.assign(stall, { steps: 0, failures: {} });
+  const hasRecovered = turn.steps - stall.failedAt > CLEAN_STEPS;
+  if (hasRecovered || outcomes.some((outcome) => isProgress(outcome, stall)))
+    Object.assign(stall, { steps: 0, failures: {} });
   const results = outcomes.filter(({ hasRun }) => hasRun).map(({ result }) => result);
   stall.results = [...new Set([...results, ...stall.results])].slice(0, REMEMBERED_RESULTS);
 
@@ -52,6 +57,7 @@ export function watchProgress(execution: Execution, turn: TurnState, background:
   }
   if (!worst) return;
   stall.steps += 1;
+  stall.failedAt = turn.steps;
   act(execution, turn, worst, stall.steps);
 }
 

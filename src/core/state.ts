@@ -119,6 +119,8 @@ export interface TurnState {
 export interface Stall {
   /** Those in which a call has failed. */
   steps: number;
+  /** The number of the latest such step. */
+  failedAt: number;
   /** By call: its latest result, and how often in a row it has had that. */
   failures: Record<string, { result: string; times: number }>;
   /** The latest results of calls that ran, newest first. To get one of them again is no progress. */
