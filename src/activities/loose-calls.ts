@@ -15,8 +15,8 @@ export function toolNamed(written: string, names: string[]): string | undefined 
     .replace(/(?<=\w\s*)<[/|｜].*/s, '')
     .replace(/^[\s"'`]*(<tool_call>\s*)?(<?function=|to=|call:)?((functions?|tools?|default_api)[.:/])?/, '')
     .replace(/(:\d+|\(\))?[\s"'`>]*$/, '');
-  // A stream that repeats the name has it twice, and gpt-oss runs its channel into it.
-  const readings = [bare, bare.replace(/^(.+)\1$/, '$1').replace(/[. ]?(commentary|analysis)(json)?$/, '')];
+  // A stream that repeats the name has it twice, and gpt-oss runs its channel into it. `run_analysis` is a name of its own.
+  const readings = [bare, bare.replace(/^(.+)\1$/, '$1').replace(/(?<![_-])[. ]?(commentary|analysis)(json)?$/, '')];
   return readings.map((name) => (names.includes(name) ? name : onlyAlike(name, names))).find(Boolean);
 }
 
@@ -54,6 +54,8 @@ const OPENER = new RegExp(
     .join('|'),
   'gi',
 );
+/** Ordinary XML has these elements too. */
+const COMMON_OPENER = /^<(?:(?:\w+:)?tools>|(?:invoke|function) name=)/i;
 /** What follows in a call, and not in a sentence about one: data, another tag, or a name and then those. */
 const CALL_BODY = /^\s*(?:[{[]|<(?!\/)|[\w.:-]+(?:[([{>"]|(?: ?json)?\s*[<{]))/;
 /** Some servers take away the beginning of a call, and leave its end. */
@@ -77,6 +79,7 @@ export function holdsCall(written: string, names: string[]): boolean {
     const body = text.slice(index + opener.length, index + opener.length + NEARBY);
     const beginsLine = /(?:^|\n)[ \t]*$/.test(text.slice(Math.max(0, index - NEARBY), index));
     if (/^\s*(?:<\/[^<>\s]+>)?$/.test(body)) return index === 0;
+    if (COMMON_OPENER.test(opener) && !namesTool(body)) return false;
     return CALL_BODY.test(body) && [namesTool(body), beginsLine, endsInMarkup].filter(Boolean).length >= 2;
   };
   // Llama writes a list of Python calls, and Gemma a fence of its own.

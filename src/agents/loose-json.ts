@@ -26,7 +26,7 @@ const PYTHON = new Map([
 
 /**
  * Also takes a code fence, Python's and JavaScript's spelling, a raw line break in a string, and what servers leave
- * around the value: a closing token, a spare bracket, an empty object, or the same value again.
+ * around the value: a closing token, a spare bracket, an empty object, or the same object or list again.
  */
 export function readJson(text: string): ReadJson {
   const tokens = onlyValueIn(text);
@@ -77,6 +77,8 @@ function onlyValueIn(text: string): string[] | undefined {
     const isTrailingComma = token === ',' && (next === '}' || next === ']') && !/^[[{,]/.test(previous ?? '');
     if (!isTrailingComma) values.at(-1)?.push(strictly(token, next === ':'));
   }
+  // "100 100" may be one number, or two.
+  if (values.length > 1 && values.some((value) => value.length === 1)) return undefined;
   const distinct = new Map(values.map((value) => [value.join(' '), value]));
   if (distinct.size > 1) distinct.delete('{ }');
   return distinct.size === 1 ? [...distinct.values()][0] : undefined;

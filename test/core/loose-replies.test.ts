@@ -66,6 +66,7 @@ describe.each([
     ['{"force": "yes"}', /force: .*boolean/],
     ['{"force": 1}', /force: .*boolean/],
     ['{"count": "1,000"}', /count: /],
+    ['{"count": "100 100"}', /count: /],
     ['{"count": "010"}', /count: /],
     ['{"count": "1.5"}', /count: /],
     ['{"count": "1234567890123456789"}', /count: /],
@@ -151,12 +152,18 @@ describe('a name', () => {
     expect(await callOf('{}', fields, name)).toEqual({ id: expect.any(String), name: 'read_file', input: {} });
   });
 
-  test.each(['read', 'read_files', 'github.read_file', 'read_filegit__log', 'log', ''])(
-    '%j is no tool',
-    async (name) => {
-      expect((await callOf('{}', fields, name)).problem).toContain('The tools are: read_file, git__log');
-    },
-  );
+  test.each([
+    'read',
+    'read_files',
+    'read_file_analysis',
+    'read-file-commentary',
+    'github.read_file',
+    'read_filegit__log',
+    'log',
+    '',
+  ])('%j is no tool', async (name) => {
+    expect((await callOf('{}', fields, name)).problem).toContain('The tools are: read_file, git__log');
+  });
 
   test('that fits two tools is neither, unless it is exact', async () => {
     const calls = ['Get_User', 'getUser'].map((name) => ({ name, arguments: '{}' }));
@@ -179,6 +186,8 @@ describe('a call that is written as text', () => {
     'I will run it.\n<tool_call>{"name": "bash", "arguments": {}}</tool_call>',
     '<tool_call>\n<function=read_file>\n<parameter=file_path>\n```\na\n</parameter>\n</function>\n</tool_call>',
     '<function=read_file>{"file_path": "a"}</function>',
+    `<tools>\n${json}\n</tools>`,
+    '<invoke name="read_file">\n</invoke>',
     '<parameter=file_path>\na\n</parameter>\n</function>',
     '<tool_call>read_file\n<arg_key>file_path</arg_key><arg_value>a</arg_value></tool_call>',
     '<minimax:tool_call>\n<invoke name="read_file">\n</invoke>\n</minimax:tool_call>',
@@ -213,6 +222,9 @@ describe('a call that is written as text', () => {
     '{"name": "Ada", "arguments": ["one"]}',
     '{"name": "read_file", "description": "Reads", "parameters": {}}',
     '[see(this)]',
+    '<build>\n  <tools>\n    <tool name="gcc"/>\n  </tools>\n</build>',
+    '<coverage>\n  <function name="main">12</function>\n</coverage>',
+    '<sequence>\n  <invoke name="checkCredit"/>\n</sequence>',
   ])('%j stays an answer', async (text) => {
     expect((await read({ text })).strayCall).toBeUndefined();
   });

@@ -66,6 +66,8 @@ test('a new file gets no wrapping into its name, unless that is asked for', asyn
   const own = folderWith({ '@types/a.ts': '' });
   const write = (path) => toolsIn(own)('write_file', { path, content: '' });
   await expect(write('@new.ts')).rejects.toThrow('Write the path as "new.ts", or as "./@new.ts"');
+  await expect(write('src\\new.ts')).rejects.toThrow('Write the path as "src/new.ts", or as');
+  await expect(write('new\\ file.ts')).rejects.toThrow('Write the path as "new file.ts", or as');
   await expect(write('~/midcourse-none.ts')).rejects.toThrow('outside the workspace');
   for (const path of ['./@new.ts', '@types/b.ts', '50%25.txt']) await write(path);
   expect(readdirSync(own, { recursive: true }).sort()).toEqual([

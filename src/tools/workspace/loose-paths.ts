@@ -30,7 +30,7 @@ export function unwrappings(given: string): string[] {
   return paths;
 }
 
-/** As a shell, Windows or a link would read it. A name can also hold these characters, so they count only for what exists. */
+/** As a shell, Windows or a link would read it. A name can also hold these characters. */
 export function unescaped(path: string): string {
   return decode(path.replace(/\\([ ()[\]'&])/g, '$1').replaceAll('\\', '/'));
 }

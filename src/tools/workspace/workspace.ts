@@ -79,7 +79,8 @@ export class Workspace {
     await this.locate(bare);
     let steps = await respelled(this.root, this.#stepsOf(bare) as string[]);
     const other = this.#stepsOf(unescaped(bare));
-    if (other && !(await exists(steps)) && (await exists(other))) steps = other;
+    // No new name is meant to hold a backslash.
+    if (other && !(await exists(steps)) && (bare.includes('\\') || (await exists(other)))) steps = other;
     const meant = steps.join('/') || '.';
     if (meant === written?.join('/')) return undefined;
     return (await this.locate(meant).catch(() => undefined)) && meant;
