@@ -160,6 +160,7 @@ describe('cost', () => {
     ['chat', chat(written), 0.375],
     ['chat', chat({ cost: 0.07 }), 0.07],
     ['chat', chat({ cost: 0.01, is_byok: true, cost_details: { upstream_inference_cost: 0.2 } }), 0.21],
+    ['chat', chat({ cost: 0.01, is_byok: true, cost_details: { upstream_inference_cost: null } }), 0.3],
     ['chat', chat({ cost: 0.07, is_byok: false, cost_details: { upstream_inference_cost: 0.07 } }), 0.07],
     ['chat', chat({ cost: { total_cost: 0.05 } }), 0.05],
     ['chat', chat({ cost: 0 }), 0.3],

@@ -50,7 +50,7 @@ const XAI_TICKS_A_DOLLAR = 1e10;
 export function chargesOf(usage: unknown, written: unknown, writtenForAnHour?: unknown): Partial<ReportedUsage> {
   const { cost, cost_details: details, is_byok: hasOwnKey, cost_in_usd_ticks: ticks, estimated_cost } = Object(usage);
   // With the user's own key, OpenRouter's cost is only its fee. Perplexity's is an object.
-  const stated = hasOwnKey ? cost + details?.upstream_inference_cost : (cost?.total_cost ?? cost);
+  const stated = hasOwnKey ? cost + (details?.upstream_inference_cost ?? Number.NaN) : (cost?.total_cost ?? cost);
   const charges = {
     cacheWriteTokens: tokenCount(written),
     hourCacheWriteTokens: tokenCount(writtenForAnHour),
