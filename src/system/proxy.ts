@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import { unescape as decode } from 'node:querystring';
 import type { Dispatcher, RequestInit as UndiciInit } from 'undici';
 
 const NEVER_PROXIED = ['localhost', '127.0.0.0/8', '::1', '0.0.0.0'];
@@ -10,10 +11,20 @@ export function proxyFor(target: URL): URL | undefined {
   if (!setting) return undefined;
   const exceptions = [...NEVER_PROXIED, ...(variable('NO_PROXY').match(/[^\s,]+/g) ?? [])];
   if (exceptions.some((exception) => covers(exception.toLowerCase(), target))) return undefined;
-  const proxy = URL.parse(setting.includes('://') ? setting : `http://${setting}`);
+  const proxy = addressIn(setting);
   if (proxy?.protocol === 'http:' || proxy?.protocol === 'https:') return proxy;
   // The value is not quoted, since it may hold a password.
   throw new Error(`${name} is not an http:// or https:// address`);
+}
+
+/** As written and as sent, since a proxy's refusal can quote them. */
+export function proxyPasswords(): string[] {
+  const written = ['HTTPS_PROXY', 'HTTP_PROXY'].flatMap((name) => addressIn(variable(name))?.password ?? []);
+  return written.flatMap((password) => [password, decode(password)]);
+}
+
+function addressIn(setting: string): URL | null {
+  return URL.parse(setting.includes('://') ? setting : `http://${setting}`);
 }
 
 function variable(name: string): string {

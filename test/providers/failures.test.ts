@@ -175,6 +175,8 @@ describe.each(APIS)('%s', (api) => {
     [4096, error('Input validation error: `inputs` must have less than 4096 tokens. Given: 5000')],
     [8192, error('Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192')],
     [32_768, error('Input length (40000 tokens) exceeds the maximum allowed length (32768 tokens).')],
+    [4096, error('Requested tokens (5000) exceed context window of 4096')],
+    [8192, error('Prompt length 9000 exceeds maximum input length 8192')],
     [undefined, error('Your input of 300000 tokens exceeds the context window of this model.')],
     [undefined, error('Request too large for m on tokens per minute (TPM): Limit 6000, Requested 9000.')],
   ])('an overflow of tokens is never a 413, and states the window %s: %j', async (contextWindow, body) => {

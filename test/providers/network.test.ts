@@ -98,6 +98,14 @@ test('a proxy that hangs up on a tunnel fails the request', async () => {
   expect(proxy.seen).toHaveLength(1);
 });
 
+test("a refusal that quotes the proxy's password is shown without it", async () => {
+  const server = await serve([{ status: 403, body: 'Denied for me:s3cr@t!' }]);
+  const proxy = await relayTo(server.origin);
+  setVariables({ HTTP_PROXY: `http://me:s3cr%40t!@${proxy.address}` });
+  const failure = await failureOf(ask(server.model('chat', { baseURL: `http://${newHost()}/v1` })));
+  expect(failure.message).toContain('Denied for me:[redacted]');
+});
+
 test('a proxy of another kind is refused by name', async () => {
   const server = await serve();
   setVariables({ HTTPS_PROXY: 'socks5://me:secret@proxy.invalid' });

@@ -1,7 +1,7 @@
 import { unescape as decode } from 'node:querystring';
 import type { ModelInput } from '../../protocol/model.js';
 import { ModelError, type ModelErrorKind } from '../../protocol/model-error.js';
-import { proxyFor } from '../../system/proxy.js';
+import { proxyFor, proxyPasswords } from '../../system/proxy.js';
 import type { Endpoint, ProviderOptions, SdkClient } from '../settings.js';
 import { filesIn, isPdf } from './files.js';
 import { isFromOperator } from './operator-role.js';
@@ -162,7 +162,7 @@ function redact(text: string, endpoint: Endpoint, options: ProviderOptions<SdkCl
   const { username, password, searchParams } = new URL(endpoint.baseURL);
   const headers = Object.values(options.headers ?? {}).map((value) => String(value).trim().replace(/^\w+ /, ''));
   const inAddress = [username, password, decode(password), ...searchParams.values()];
-  return [endpoint.apiKey, options.client?.apiKey, ...headers, ...inAddress]
+  return [endpoint.apiKey, options.client?.apiKey, ...headers, ...inAddress, ...proxyPasswords()]
     .filter((secret): secret is string => typeof secret === 'string' && secret.length >= SHORTEST_SECRET)
     .sort((one, other) => other.length - one.length)
     .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text)
@@ -183,7 +183,7 @@ const OVERFLOW = anyOf(
   /(prompt|input) (is )?too (long|large for)|maximum (context|prompt|model|allowed input) length|exceeded model token limit/,
   /(exceeds?|(longer|greater) than) .{0,30}context (window|length|size|limit)|context length is only|configured context size/,
   /(input|prompt) token count.{0,30} exceeds|input tokens exceed|reduce the length of the (messages|input)/,
-  /(prompt|input)( length)?( \(?[\d,]+( tokens)?\)?)? exceeds (the )?max(imum)? (allowed )?length|range of input length/,
+  /(prompt|input)( length)?( \(?[\d,]+( tokens)?\)?)? exceeds (the )?max(imum)? (allowed |input )?length|range of input length/,
   /max_prompt_tokens_exceeded|tokens in request more than|exceed max message tokens|`inputs` (tokens \+|must have less)/,
   /(prompt ?|输入|上下文)(长度|内容)?(超长|过长)|超[过出].{0,12}(上下文|最大长度)/,
 );
@@ -191,9 +191,9 @@ const OVERFLOW = anyOf(
 const MAYBE_OVERFLOW = /too many (input |total text )?tokens|token limit exceeded/i;
 /** The group that matches is the window, in tokens. */
 const STATED_WINDOW = anyOf(
-  /maximum (?:context|prompt|model|allowed input) length(?: is| of|:)? \(?(\d[\d,]*)/,
+  /maximum (?:context|prompt|model|input|allowed input) length(?: is| of|:)? \(?(\d[\d,]*)/,
   /(\d[\d,]*) maximum context length|tokens > (\d[\d,]*) maximum|context limit: \d+ \+ \d+ > (\d+)/,
-  /context (?:length|size|window)(?: is only| of only| of)? \(?(\d[\d,]*) tokens/,
+  /context (?:length|size|window)(?: is only| of only| of)? \(?(\d[\d,]*) tokens|exceed context window of (\d+)/,
   /context size is (\d[\d,]*)|input length should be \[1, ?(\d+)|allowed length \((\d+)|while limit is (\d+)/,
   /token count of \d+ exceeds the limit of (\d+)|`max_new_tokens` must be <= (\d+)|must have less than (\d+) tokens/,
   /(?:configured limit of|model token limit:|maximum number of tokens allowed) \(?(\d[\d,]*)/,
