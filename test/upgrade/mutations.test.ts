@@ -33,8 +33,8 @@ const MUTATIONS = [
   ['tool-missing-1', 'attempts: 64', 'attempts: 65'],
   ['agent-missing-1', 'betweenRests: 16', 'betweenRests: 17'],
   ['tools-missing-together-1', '.sleep)(restMs);', '.sleep)(restMs).finally(() => {});'],
-  ['deadline-1', '!failure;\n            if (turn.pinned)\n                void enforceDeadline(execution, turn);', '!failure;'],
-  ['deadline-after-rollover-2', ');\n    if (turn.pinned)\n        void enforceDeadline(execution, turn);', ');'],
+  ['deadline-1', 'for (;;) {\n        startClock();', 'for (;;) {'],
+  ['deadline-after-rollover-2', 'let isTimed = false;', 'let isTimed = turn.pinned;'],
 ];
 
 /** What a replay of the history on this bundle gets wrong. */
