@@ -28,7 +28,7 @@ export interface Attempt {
   signal: AbortSignal;
   meter: Meter;
   /** Goes with its heartbeats to the next attempt, which finds it here. */
-  saved: { progress?: unknown };
+  saved: Pick<Heartbeat, 'progress' | 'isChecked'>;
   /** Aborts the attempt if Temporal has given it up, as it may have while this worker was frozen. */
   confirm(): Promise<void>;
   /**
@@ -74,12 +74,12 @@ export class RunningActivities {
 
     const earlier = info.heartbeatDetails as Heartbeat | undefined;
     const meter = new Meter(earlier?.spent);
-    const saved = { progress: earlier?.progress };
+    const saved = { progress: earlier?.progress, isChecked: earlier?.isChecked };
     let waitingFor: string | undefined;
     let beatenAt = -Infinity;
     const details = (): Heartbeat | undefined => {
       const spent = meter.total;
-      return waitingFor || spent || saved.progress ? { waitingFor, spent, ...saved } : undefined;
+      return waitingFor || spent || saved.progress || saved.isChecked ? { waitingFor, spent, ...saved } : undefined;
     };
     const beat = (): void => {
       beatenAt = performance.now();
@@ -119,7 +119,8 @@ export class RunningActivities {
     } catch (error) {
       if (error instanceof CancelledFailure) throw error;
       // Only a heartbeat reaches the next attempt. One that was sent in mid-request may have counted too much.
-      if (saved.progress || (assignment.definition && (meter.total || beatenAt > 0))) beat();
+      const hasSaved = saved.progress || saved.isChecked !== earlier?.isChecked;
+      if (hasSaved || (assignment.definition && (meter.total || beatenAt > 0))) beat();
       const spent = meter.exceeds(assignment.allowance) && new ActivityError(OVER_BUDGET, messageOf(error));
       const failure = toFailure(spent || error, info.attempt, this.hasCodec, meter.total);
       // An attempt that was given up is no fault.

@@ -51,10 +51,13 @@ export function createActivities(
         async (attempt) => (await unlessStopped(work(attempt, input), attempt.signal)) ?? confirmCancellation(attempt),
       );
   const request = async (attempt: Attempt, input: CallModelInput): Promise<CallModelResult> => {
-    // An earlier attempt that has spent tokens had passed the check.
-    const news =
-      input.check && !attempt.meter.total && (await loadAgent(services, attempt, { ...input, ...input.check }));
-    return news || callModel(services, attempt, placed(input));
+    // Once a model may have been asked, the definition stands for every later attempt.
+    if (input.check && !attempt.saved.isChecked) {
+      const news = await loadAgent(services, attempt, { ...input, ...input.check });
+      if (news) return news;
+      attempt.saved.isChecked = true;
+    }
+    return callModel(services, attempt, placed(input));
   };
   const format1 = FORMAT_1_RULES.activities;
   return {

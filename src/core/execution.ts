@@ -36,6 +36,8 @@ export interface Execution extends Surroundings {
   /** The thread closes once its turn has ended, whatever is queued. */
   abandoned?: boolean;
   closed?: CloseReason;
+  /** Of a child agent. One that was resumed by hand has no parent to tell. */
+  parentId?: string;
   /** By the name of the work that keeps failing. */
   outages?: Map<string, Outage>;
   /** Why a call cannot start. */

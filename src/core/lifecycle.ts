@@ -107,7 +107,7 @@ export function closeThread(execution: Execution, reason: CloseReason): void {
   for (const { id, from } of execution.state.prompts) {
     record(execution, { type: 'prompt.undelivered', id, from, reason: 'the thread closed' });
   }
-  record(execution, { type: 'thread.closed', reason });
+  record(execution, { type: 'thread.closed', reason, parentId: execution.parentId });
 }
 
 /** Whether the latest turn stopped short of an answer that stands. */

@@ -34,11 +34,11 @@ export function coarsePhaseOf(execution: Execution, modelPhase: ModelPhase): Lis
 }
 
 export function listStateOf(execution: Execution, modelPhase: ModelPhase): ListState {
-  const { state, closed, blocked } = execution;
+  const { state, closed, blocked, parentId } = execution;
   const phase = coarsePhaseOf(execution, modelPhase);
   if (phase === 'idle' || phase === 'closed') {
     // A child's failure is its parent's to deal with, and whoever cancels a thread has seen to it.
-    return fellShort(outcomeOf(execution)?.status) && !state.parent && closed !== 'cancelled' ? 'failed' : phase;
+    return fellShort(outcomeOf(execution)?.status) && !parentId && closed !== 'cancelled' ? 'failed' : phase;
   }
   if (phase !== 'running') return phase;
   const holds = childHoldsOf(state);

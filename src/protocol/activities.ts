@@ -109,6 +109,8 @@ export interface Heartbeat {
   spent?: Usage;
   /** Where its next attempt should go on. */
   progress?: unknown;
+  /** A request has found that its thread's definition is the current one. */
+  isChecked?: boolean;
 }
 
 /** Of an activity that keeps failing, and is tried again. */

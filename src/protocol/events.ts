@@ -67,7 +67,8 @@ export type TurnFact =
   | { type: 'turn.finished'; turn: number; result: TurnResult }
   /** The thread's first definition, or one that differs from the previous turn's. */
   | { type: 'agent.changed'; definition: Definition }
-  | { type: 'thread.closed'; reason: 'finished' | 'failed' | 'cancelled' | 'terminated' };
+  /** A child agent names the parent that gets its result. */
+  | { type: 'thread.closed'; reason: 'finished' | 'failed' | 'cancelled' | 'terminated'; parentId?: string };
 
 export type StepFact =
   | ModelStarted

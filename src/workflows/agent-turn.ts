@@ -62,6 +62,7 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
       ...{ inFlight: new Map(), activities: 0, attended: new Set(), childMail: new Map(), forChildren: [] },
     };
     if (continuationIn(args)?.version === FORMAT_VERSION) leaveLandmark(execution.state, workflowInfo().runId);
+    execution.parentId = execution.state.parent && workflowInfo().parent?.workflowId;
     showLabels(execution);
     noteCarriedState(execution, continuationIn(args)?.listedAs);
     // First, since a signal that came with the start goes to the first handler that will take it.

@@ -162,8 +162,8 @@ function isGone(error: unknown): boolean {
 
 /** In a child: tells its parent what it spends and what holds it up. That is also how it learns that its parent was terminated. */
 export async function keepParentTold(execution: WorkflowExecution): Promise<void> {
-  const { state } = execution;
-  const [call, parentId] = [state.parent?.call, workflowInfo().parent?.workflowId];
+  const { state, parentId } = execution;
+  const call = state.parent?.call;
   if (!call || !parentId) return;
   const hold = (): Hold | undefined => holdOf(execution, execution.modelPhase, workflowInfo().workflowId);
   for (let told: ChildSpent = { call, usage: NO_USAGE }; !execution.abandoned; ) {

@@ -115,14 +115,14 @@ function signalsToSend({ state }: WorkflowExecution, status: Status): string[] {
   ];
 }
 
-function afterTheEnd({ state, continued, refusal }: WorkflowExecution): string[] {
-  const { workflowId, parent } = workflowInfo();
+function afterTheEnd({ state, continued, refusal, parentId }: WorkflowExecution): string[] {
+  const { workflowId } = workflowInfo();
   if (continued) {
     const what = runningTurn(state) ? 'The turn' : 'This turn is over. The thread';
     return [`${what} goes on in a later execution: see Latest Execution, above.`];
   }
   if (refusal) return [];
-  if (state.parent && parent) return [`Its parent, ${code(parent.workflowId)}, decides how to go on.`];
+  if (parentId) return [`Its parent, ${code(parentId)}, decides how to go on.`];
   return canGoOn(state) || state.prompts.length > 0
     ? ['To go on where it stopped:', command('resume', [workflowId])]
     : ['To give it more work:', command('resume', [workflowId], ['--prompt', 'TEXT'])];

@@ -27,7 +27,7 @@ import type { Position, WholeResult } from '../protocol/transcript.js';
 import { loadSummary, modelSummary } from './display.js';
 import { abortInFlight, isDone, isFlooded, isNearlyFull, type WorkflowExecution } from './execution.js';
 import { type Failure, newWork, type Performed, perform, RETRIED_BY_ITSELF } from './perform.js';
-import { pinnedOf, takeLoaded } from './pinning.js';
+import { pinnedOf, takeFailedLoad, takeLoaded } from './pinning.js';
 
 const DELTA_BYTES = 512 * 1024;
 /** The delta and the journal together. */
@@ -68,6 +68,7 @@ export async function requestReply(execution: WorkflowExecution, turn: TurnState
   if (result && result.type !== 'model.finished') takeLoaded(execution, result, absorb);
   else if (result && execution.rerun) await execution.rerun.accept(result);
   else if (result) acceptReply(execution, turn, result);
+  if (failure && check) takeFailedLoad(execution, failure);
   if (failure?.type === MISSING_FILES) record(execution, trimMissing(failure.detail as string[]));
   return failure?.type === MISSING_FILES ? undefined : failure;
 }

@@ -20,10 +20,9 @@ import type { WorkflowExecution } from './execution.js';
 
 export function startNotifier(execution: WorkflowExecution): void {
   if (execution.notifier || execution.rerun) return;
-  const { state } = execution;
-  const { workflowId: threadId, runId, parent } = workflowInfo();
+  const { state, parentId } = execution;
+  const { workflowId: threadId, runId } = workflowInfo();
   const { agent, context, labels, notifier: follows } = state;
-  const parentId = state.parent && parent?.workflowId;
   const input: NotifierInput = {
     threadId,
     runId,

@@ -21,10 +21,8 @@ export async function pinDefinition(execution: WorkflowExecution): Promise<Failu
     { ...pinnedOf(execution), isBegun: isNew || undefined },
     { ...RETRIED_BY_ITSELF, summary: loadSummary(execution) },
   );
-  if (!failure) takeLoaded(execution, result, absorb);
-  const ofWorker = failure?.detail as Partial<Definition> | undefined;
-  if (failure && (execution.state.definition?.notifies || ofWorker?.notifies)) startNotifier(execution);
-  if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
+  if (failure) takeFailedLoad(execution, failure);
+  else takeLoaded(execution, result, absorb);
   return failure;
 }
 
@@ -46,7 +44,8 @@ async function pinLocally(execution: WorkflowExecution): Promise<boolean> {
 /** Whether, by the definition that the thread has, the turn would do nothing before its first request. */
 export function mayPinInRequest(execution: WorkflowExecution, turn: TurnState): boolean {
   const { state, rules, now } = execution;
-  if (!state.definition || state.loadsBringNews || turn.steps > 0 || state.paused || !rules().sparesLoads) return false;
+  const mayBeCurrent = state.definition && state.definition.name === state.agent && !state.loadsBringNews;
+  if (!mayBeCurrent || turn.steps > 0 || state.paused || !rules().sparesLoads) return false;
   const hasDeadline = remaining(state, turn, 'maxDurationMs', now()) < Infinity;
   return !hasDeadline && !limitReached(state, turn, now()) && !rules().needsCompaction(state);
 }
@@ -65,4 +64,11 @@ export function takeLoaded(execution: WorkflowExecution, loaded: LoadAgentResult
   if (loaded?.type) take(execution, { type: loaded.type, definition: loaded.definition });
   if (turn && loaded?.trace) turn.trace = loaded.trace;
   if (state.definition?.notifies) startNotifier(execution);
+}
+
+/** A worker that cannot load the agent still says how the failure can be made known. */
+export function takeFailedLoad(execution: WorkflowExecution, { detail }: Failure): void {
+  const ofWorker = detail as Partial<Definition> | undefined;
+  if (execution.state.definition?.notifies || ofWorker?.notifies) startNotifier(execution);
+  if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
 }

@@ -356,3 +356,27 @@ test('an ordinary turn costs one upsert of attributes, and its steps and a passi
   ];
   expect(kinds.map(count)).toEqual([1, 1, 7, 0]);
 });
+
+test('a child that fell short is closed, since its parent goes on, and failed once it fails on its own', async () => {
+  const delegate = { calls: [{ name: 'helper', input: { task: 'Pay' } }] };
+  const parent = await setUp([delegate, refusal(401, 'Incorrect key'), 'Done', refusal(401, 'Incorrect key')], {
+    tools: [agentTool('helper', { description: 'Delegate' })],
+    others: (model) => [defineAgent({ name: 'helper', model })],
+  });
+  await (await parent.startJob()).result();
+  const { threadId } = await eventOf(parent.thread, 'child.started');
+  const t = {
+    ...parent,
+    thread: parent.agents.thread(threadId),
+    handle: parent.agents.temporal.workflow.getHandle(threadId),
+  };
+  expect(await detailsOf(t.handle)).toMatch(/^\*\*closed\*\*.*decides how to go on/s);
+  const status = await statusText(t);
+  expect(status).toMatch(RegExp(`state +closed.*Incorrect key.*Its parent, ${parent.thread.id}, decides`, 's'));
+  expect(status).not.toContain('midcourse resume');
+
+  await t.thread.resume();
+  await expect(t.thread.result()).rejects.toMatchObject({ code: 'job-failed' });
+  expect(await shown(t, 'failed')).toContain('midcourse resume');
+  expect(await statusText(t)).toMatch(/state +failed.*midcourse resume/s);
+});

@@ -1,3 +1,4 @@
+import { defineAgent } from '../../src/index.js';
 import { eventually } from '../../src/system/eventually.js';
 import { collect, eventOf, eventsOf, gate, outline, setUp } from '../support/harness.js';
 
@@ -122,4 +123,46 @@ test('a request that is tried again does not ask the functions again', async () 
   const before = limits.mock.calls.length;
   expect(await answer(t)).toBe('Again');
   expect(limits).toHaveBeenCalledTimes(before + 1);
+});
+
+test('a request that has reached the model keeps its instructions through an outage', async () => {
+  const instructions = jest.fn(() => 'Old');
+  const overloaded = () => {
+    instructions.mockReturnValue('New');
+    return { status: 503, body: { error: { message: 'Overloaded' } }, headers: { 'retry-after-ms': '10' } };
+  };
+  const replies = [];
+  const t = await settled(await setUp(() => replies.shift()?.() ?? { text: 'Done' }, { instructions }));
+  await answer(t);
+  replies.push(overloaded, overloaded);
+  instructions.mockClear();
+  expect(await answer(t)).toBe('Done');
+  expect(t.requests.map(({ system }) => system.slice(0, 3))).toEqual(['Old', 'Old', 'Old', 'Old']);
+  expect(instructions).toHaveBeenCalledTimes(1);
+});
+
+test('a worker that has gained `onEvent` is told of a turn whose agent it cannot load', async () => {
+  const t = await settled(await setUp(() => ({ text: 'Done' })));
+  await answer(t);
+  await t.stopWorker();
+  const onEvent = jest.fn();
+  await t.startWorker({ agents: [{ ...t.agent, limits: () => undefined }], onEvent });
+  expect(await (await t.prompt()).result()).toMatchObject({ status: 'failed' });
+  expect(await eventually(async () => onEvent.mock.calls.some(([{ type }]) => type === 'turn.finished'), 20_000)).toBe(
+    true,
+  );
+});
+
+test('a turn that is handed over starts no request with the old agent', async () => {
+  const others = (model) => [defineAgent({ name: 'other', model })];
+  const t = await settled(await setUp(() => ({ text: 'Done' }), { others }));
+  await answer(t);
+  await t.thread.handOver('other');
+  await answer(t);
+  const types = await typesOf(t);
+  expect(types.slice(types.lastIndexOf('turn.started'), -2)).toEqual([
+    'turn.started',
+    'agent.changed',
+    'model.started',
+  ]);
 });

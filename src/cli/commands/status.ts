@@ -15,7 +15,7 @@ import { threadCommand, withThread } from '../thread/command.js';
 import { needingWorker, warnIfNoWorker } from '../thread/missing-worker.js';
 import { awaitsPerson, descendantsOf, describeWait, recentEvents } from '../thread/waiting-calls.js';
 
-type Shown = ThreadDescription & Partial<ThreadStatus> & { closed?: string; result?: TurnResult };
+type Shown = ThreadDescription & Partial<ThreadStatus> & { closed?: string; parentId?: string; result?: TurnResult };
 
 export function register(program: Command): void {
   threadCommand(program, 'status', 'say what a thread is doing, or waiting for').action(status);
@@ -37,7 +37,9 @@ function status(threadId: string, options: CommonOptions): Promise<void> {
   });
 }
 
-function adviceFor({ id, open, state, turn, paused, result, calls = [] }: Shown, options: CommonOptions): string[] {
+function adviceFor(shown: Shown, options: CommonOptions): string[] {
+  const { id, open, state, turn, paused, result, parentId, calls = [] } = shown;
+  if (parentId) return [`Its parent, ${safeLine(parentId, 1000)}, decides how to go on.`];
   const advise = (what: string, name: string, ...operands: string[]): string =>
     `${what}:\n  ${commandLine(options, name, ...operands)}`;
   const wasRefused = state === 'failed' && !turn;
@@ -68,7 +70,7 @@ async function closedStatus(thread: Thread, description: ThreadDescription): Pro
   for (const event of await recentEvents(thread)) {
     noteTrouble(shown, event, Date.parse(event.time));
     if (event.type === 'notes.changed') shown.notes = event.notes;
-    if (event.type === 'thread.closed') shown.closed = event.reason;
+    if (event.type === 'thread.closed') Object.assign(shown, { closed: event.reason, parentId: event.parentId });
     if (event.type === 'model.started') Object.assign(shown, { turn: event.turn, step: event.step, result: undefined });
     if (event.type === 'turn.finished')
       Object.assign(shown, { turn: event.turn, step: event.result.steps, result: event.result });
@@ -77,7 +79,7 @@ async function closedStatus(thread: Thread, description: ThreadDescription): Pro
   if (shown.closed === 'failed') shown.result ??= await thread.result().catch(resultOfFailure);
   const outcome = shown.result && { status: shown.result.status, reason: shown.result.reason };
   const hasFailed = shown.closed === 'failed' || (shown.closed === 'finished' && fellShort(outcome?.status));
-  return { ...shown, outcome, state: hasFailed ? 'failed' : 'closed' };
+  return { ...shown, outcome, state: hasFailed && !shown.parentId ? 'failed' : 'closed' };
 }
 
 function resultOfFailure(error: unknown): TurnResult {
