@@ -23,9 +23,11 @@ export interface Privileges {
   event?: boolean;
   /** Send urgent steers. */
   urgent?: boolean;
-  /** Give a deferred call its result. */
+  /** Let a waiting call run, also with another input. Denying one needs no grant. */
+  approve?: boolean;
+  /** Give a deferred call its result, which the model takes for the tool's own. */
   complete?: boolean;
-  /** Give the thread to another agent. */
+  /** Give the thread to another agent, or name the agent of a fork. */
   handOver?: boolean;
   /** Erase the thread. */
   delete?: boolean;
@@ -45,6 +47,7 @@ export const ALL_PRIVILEGES: Required<Privileges> = {
   operator: true,
   event: true,
   urgent: true,
+  approve: true,
   complete: true,
   handOver: true,
   delete: true,
@@ -71,12 +74,14 @@ function allows(caller: Caller): boolean {
 export function checkPrivileges(
   caller: Caller,
   operation: Operation,
-  { role, urgent }: Record<string, unknown>,
+  { role, urgent, agent }: Record<string, unknown>,
 ): { role?: 'user' } {
   const need = (privilege: keyof Privileges, what: string): void => {
     if (caller[privilege] === true) return;
     throw new Problem('forbidden', `${what} needs the grant "${privilege}", which this caller does not have.`);
   };
+  if (operation === 'approve') need('approve', 'Approving a call');
+  if (operation === 'fork' && agent !== undefined) need('handOver', "Naming a fork's agent");
   if (operation === 'complete') need('complete', 'Completing a call');
   if (operation === 'handOver' || operation === 'delete') need(operation, 'This operation');
   if (urgent) need('urgent', 'An urgent message');

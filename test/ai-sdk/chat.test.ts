@@ -370,3 +370,19 @@ test.each([
   for (const [path, init] of [['', posted], ['/c1/stop', posted], ['/c1'], ['/c1/stream']] as any)
     expect((await handler(new Request(`http://localhost/chat${path}`, init))).status).toBe(status);
 });
+
+test("a grant with labels does not reach another tenant's thread, even under its id", async () => {
+  const { agents, thread } = await setUp([], { noWorker: true });
+  await thread.prompt('A secret', { agent: 'test', labels: { tenant: 'acme' } });
+  const handlerFor = (tenant) =>
+    createChatHandler({ agents, authorize: () => ({ threadId: thread.id, labels: { tenant } }) });
+  const request = (path, init?) => new Request(`http://localhost/api/chat${path}`, init);
+  const posted = {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ id: 'c1', messages: [message()] }),
+  };
+  for (const [path, init] of [['/c1'], ['', posted], ['/c1/stop', posted], ['/c1/stream']])
+    expect((await handlerFor('globex')(request(path, init))).status).toBe(403);
+  expect((await handlerFor('acme')(request('/c1'))).status).toBe(200);
+});

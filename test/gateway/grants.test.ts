@@ -18,14 +18,17 @@ const PRIVILEGED: [method: string, path: string, body: object | undefined, grant
   ]),
   ['POST', '/steers', { text: 'x', urgent: true }, 'urgent'],
   ['POST', '/messages', { text: 'x', urgent: true }, 'urgent'],
+  ['POST', '/calls/c/approve', {}, 'approve'],
   ['POST', '/calls/c/complete', { output: 'x' }, 'complete'],
   ['POST', '/agent', { agent: 'admin' }, 'handOver'],
+  ['POST', '/fork', { agent: 'admin' }, 'handOver'],
   ['DELETE', '', undefined, 'delete'],
 ];
 
-test('roles, urgency, completing, handing over and deleting each need their own grant, and a token alone has all', async () => {
+test('roles, urgency, approving, completing, handing over and deleting each need their own grant, and a token alone has all', async () => {
   const sent = jest.fn(async () => ({ id: 'x' }));
-  const agents = { thread: () => ({ id: 't', control: sent, steer: sent, send: sent, prompt: sent, delete: sent }) };
+  const thread = { id: 't', control: sent, steer: sent, send: sent, prompt: sent, delete: sent, fork: sent };
+  const agents = { thread: () => thread };
   const hooked = await serveGateway(agents, { authorize });
   const own = await serveGateway(agents);
   for (const [method, path, body, grant] of PRIVILEGED) {
@@ -35,7 +38,7 @@ test('roles, urgency, completing, handing over and deleting each need their own 
       expect(await ask(given)).toMatchObject({ status: 403, body: { detail: expect.stringContaining(`"${grant}"`) } });
     }
     expect(sent).not.toHaveBeenCalled();
-    const done = grant === 'delete' ? 200 : 202;
+    const done = { '': 200, '/fork': 201 }[path] ?? 202;
     expect((await ask({ [grant]: true })).status).toBe(done);
     expect((await own.http(method, pathOf('t', path), body)).status).toBe(done);
     sent.mockClear();

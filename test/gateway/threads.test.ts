@@ -62,7 +62,7 @@ test('calls are approved, denied and answered, and the hook names the sender', a
   const { agents, thread, startJob, requests } = await setUp([calls('pay'), calls('pay'), question, 'Done'], {
     tools: [pay, askUserTool()],
   });
-  const { get, post } = await serveGateway(agents, { authorize: () => ({ from: 'clerk' }) });
+  const { get, post } = await serveGateway(agents, { authorize: () => ({ from: 'clerk', approve: true }) });
   await startJob();
   const decide = async (type, step, verb, body) => {
     await eventOf(thread, type, (event) => event.step === step);

@@ -14,7 +14,10 @@ export interface ChatAccess {
 
 const HIDDEN = ['operator', 'event', 'reasoning', 'errors'] as const;
 
-/** All that a request may use. Nothing of this is taken from the browser. */
+/**
+ * All that a request may use. Nothing of this is taken from the browser. A new thread gets the `agent`, `context` and
+ * `labels`, and a request about a thread that lacks these labels is refused.
+ */
 export interface ChatGrant extends OpenOptions {
   threadId: string;
   /** Recorded as the sender of messages and decisions. */

@@ -2,6 +2,7 @@ import { createUIMessageStreamResponse, type UIMessageChunk } from 'ai';
 import type { Agents } from '../../client/index.js';
 import { Problem, problemOf } from '../../gateway/problem.js';
 import { readBody } from '../../gateway/request.js';
+import { assertWithin } from '../../gateway/tenancy.js';
 import { isMidcourseError, MidcourseError } from '../../protocol/errors.js';
 import { checkSettings, FUNCTION, instanceWith, TEXT } from '../../protocol/options.js';
 import { type AuthorizeChat, grantFor } from './grant.js';
@@ -68,6 +69,7 @@ export function createChatHandler(options: ChatHandlerOptions): (request: Reques
       const { route, chatId } = routeOf(request, base);
       const body = await readBody(request, agents.hasStore);
       const grant = await grantFor(authorize, request, chatId ?? Object(body).id);
+      await assertWithin(agents, grant, grant.threadId);
       const answer = await route({ thread: agents.thread(grant.threadId), grant, signal }, body);
       // Not `instanceof Response`: some servers replace that class.
       if (!(Symbol.asyncIterator in answer)) return answer;

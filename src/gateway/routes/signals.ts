@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Thread } from '../../client/index.js';
 import { isControl, OPERATIONS, offered, type SignalName } from '../../protocol/operations.js';
+import { ALL_PRIVILEGES } from '../authorize.js';
 import { sendOnce } from '../idempotency.js';
 import { sent } from '../replies.js';
 import { zodOf } from '../request.js';
@@ -41,7 +42,7 @@ function routeOf(signal: SignalName): HttpRoute {
 function grantsFor(signal: SignalName): string | undefined {
   const { fields } = offered(signal);
   const needs = [
-    signal === 'complete' && 'this needs the grant `complete`',
+    Object.hasOwn(ALL_PRIVILEGES, signal) && `this needs the grant \`${signal}\``,
     fields.role && 'the roles `operator` and `event` need a grant of that name',
     fields.urgent && '`urgent` needs the grant `urgent`',
   ].filter(Boolean);

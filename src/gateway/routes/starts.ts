@@ -51,7 +51,7 @@ export const START_ROUTES: HttpRoute[] = [
       turn: position.optional(),
       step: position.optional(),
       steer: text.optional().describe('Is delivered in place of the steers that the original got there.'),
-      agent: name.optional(),
+      agent: name.optional().describe('Behind an authorize hook, this needs the grant `handOver`.'),
       ...reopening,
     }),
     status: 201,
