@@ -1,5 +1,18 @@
 # Temporal on PostgreSQL, its UI, Valkey, an S3 server and midcourse workers. See docs/deployment.md.
 # Neither Temporal nor Valkey asks for credentials here, so ports are published on loopback only.
+#
+# Settings, from your shell or .env:
+#   MIDCOURSE_AGENTS   the folder with midcourse.config.ts (./agents). It is mounted read-only and read as uid 1000,
+#                      and can import midcourse and zod without installing them.
+#   OPENAI_API_KEY, OPENAI_BASE_URL, ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL   are passed to the workers.
+#   POSTGRES_PASSWORD (temporal), HISTORY_SHARDS (512)   are fixed at the first start.
+#   S3_SECRET_KEY (midcourse)   the secret of the store's access key.
+#
+# Finished executions are kept for 90 days. Run `midcourse server stop` first, since the embedded server may hold the
+# same ports. To reach the stack from this machine:
+#   export TEMPORAL_ADDRESS=127.0.0.1:7233 MIDCOURSE_REDIS_URL=redis://127.0.0.1:6379 MIDCOURSE_UI_URL=http://127.0.0.1:8233
+#   export MIDCOURSE_STORE=s3://midcourse AWS_ENDPOINT_URL_S3=http://127.0.0.1:8333 AWS_REGION=us-east-1
+#   export AWS_ACCESS_KEY_ID=midcourse AWS_SECRET_ACCESS_KEY=midcourse
 name: midcourse
 
 x-database-password: &database-password ${POSTGRES_PASSWORD:-temporal}
