@@ -71,7 +71,11 @@ export interface WorkflowToolOptions<Input>
   taskQueue?: string;
 }
 
-/** Runs one of your own Temporal workflows, with the call's input as its argument. The model gets its result. */
+/**
+ * Runs one of your own Temporal workflows as a child, with the call's input as its argument. The model gets its result,
+ * or the message of its failure. On a timeout, an interrupt or a `cancelCall`, the workflow is asked to cancel, and the
+ * turn does not wait for it. If it is terminated, the call ends as `unknown`.
+ */
 export function workflowTool<Input>(options: WorkflowToolOptions<Input>): Tool {
   checkDeclaration('Tool', options, () => {
     refuseUnknown(options, ['name', 'description', 'input', 'workflowType', 'taskQueue', 'timeoutMs', ...POLICIES]);
@@ -101,7 +105,14 @@ export interface AgentToolOptions extends Pick<Tool<{ task: string }>, 'descript
   name?: string;
 }
 
-/** Hands a task to another agent, which runs as a child workflow. Name the agent to refer to one that is listed elsewhere. */
+/**
+ * Hands a task to another agent, which runs as a child workflow. Name the agent to refer to one that is listed
+ * elsewhere.
+ *
+ * Children that run side by side share what is left of the parent's budget equally. A child's thread id is its
+ * parent's, a dot and the call's id, shortened to 255 bytes if need be. After a rollover, the parent watches each
+ * running child with an activity, which takes one of a worker's slots.
+ */
 export function agentTool(agent: Agent | string, options: AgentToolOptions): Tool {
   const child = typeof agent === 'string' ? undefined : agent;
   const agentName = child?.name ?? String(agent);

@@ -22,20 +22,34 @@ import type { Schema, Tool, ToolSource } from '../protocol/tool.js';
 import { assertDistinctNames, checkDeclaration, must } from './checks.js';
 import { defineTool, jsonSchemaOf } from './define-tool.js';
 
-/** A function gets the thread's context, and is called at the start of each turn. */
+/**
+ * A value, or a function of the thread's context. The function is called at the start of each turn, and again by any
+ * other worker that serves the turn, so it should give the same for the same context. If it throws five times, the turn
+ * fails. A child agent that only such a function names must also be listed in `agents`. A tool source that it gives is
+ * closed once no turn uses it, which can take two hours.
+ */
 export type ByContext<Value> = Value | ((context: JsonObject) => Value | Promise<Value>);
 
 export interface Agent<Output = unknown> {
+  /** What callers ask for. They may leave it out where the workers have a single agent. */
   name: string;
   instructions?: ByContext<string>;
   model: ByContext<Model>;
-  /** Tried in order when the model fails. Each turn starts with `model` again. */
+  /**
+   * Tried in order: at once after a fault that will not pass, or while a rate limit has more than 3 s left, and
+   * otherwise from the third attempt. The model that answers keeps the turn, and the next turn starts with `model`
+   * again.
+   */
   fallbacks?: ByContext<Model[]>;
   tools?: ByContext<(Tool | ToolSource)[]>;
+  /** Whether the calls of a batch run side by side, which is the default, or one after another. */
   toolExecution?: 'parallel' | 'sequential';
   steering?: { delivery?: Delivery; ifMissed?: IfMissed };
   limits?: ByContext<AgentLimits>;
-  /** The final answer is parsed and validated against this, and returned as the result's `output`. */
+  /**
+   * The final answer is parsed and validated against this, and returned as the result's `output`. The schema is added
+   * to the instructions, so it works with every provider. `output` travels as JSON, so a date arrives as a string.
+   */
   output?: Schema<Output>;
   middleware?: Middleware[];
 }
@@ -49,9 +63,9 @@ export interface ResolvedAgent extends Agent {
 }
 
 export interface AgentLimits extends Partial<Budget> {
-  /** How many calls of a parallel batch run at once. */
+  /** How many calls of a parallel batch run at once: 16 by default, and at most 64. */
   toolConcurrency?: number;
-  /** How long passing provider faults are retried before the turn fails. */
+  /** How long passing provider faults are retried before the turn fails: 12 hours by default. */
   retryForMs?: number;
 }
 

@@ -9,7 +9,11 @@ export interface WebhookOptions {
   secret: string;
 }
 
-/** An `onEvent` that posts each event, signed by the Standard Webhooks specification. */
+/**
+ * An `onEvent` that posts each event, signed by the Standard Webhooks specification. The body is `{ type, timestamp,
+ * data }`, and `data` has the `event`, `threadId`, `agent`, `context`, `labels` and `parentId`. Any status but 2xx
+ * counts as a failure.
+ */
 export function webhook(options: WebhookOptions): OnEvent {
   // No message quotes the URL or the secret, since each can be a credential.
   checkSettings('webhook', options, { url: TEXT, secret: TEXT });

@@ -8,7 +8,13 @@ import { type Tool, type ToolContext, withImages } from '../protocol/tool.js';
 
 type ModelOutput = Awaited<ReturnType<NonNullable<SdkTool['toModelOutput']>>>;
 
-/** Makes a set of AI SDK tools ours, under the names that it gives them. */
+/**
+ * Makes a set of AI SDK tools ours, under the names that it gives them.
+ *
+ * `replay: 'safe'` becomes `idempotent`, `context` is the thread's, and `toModelOutput` decides what is recorded.
+ * `messages` is always empty, and `needsApproval` gets no `toolCallId`. `strict`, `inputExamples`, `providerOptions`,
+ * `deferLoading` and the `onInput…` callbacks are not used.
+ */
 export function fromAiSdkTools(tools: ToolSet): Tool[] {
   return Object.entries<SdkTool>(tools).map(([name, tool]) => {
     const { description = '', needsApproval } = tool;

@@ -32,8 +32,13 @@ export interface StartOptions {
   context?: JsonObject;
   /** The conversation so far, which the first turn goes on from. */
   history?: EarlierMessage[];
-  /** For `list`. The label `tenant` is also the thread's fairness key. */
+  /**
+   * For `list`. They never change. A name is a letter and then up to 63 letters, digits, dots, hyphens or underscores,
+   * and a value has 1 to 256 characters. The label `tenant` is also the thread's fairness key; a bare Temporal client
+   * has to set `priority.fairnessKey` itself.
+   */
   labels?: Labels;
+  /** Stays open for more prompts when its turn has ended. */
   keepOpen?: boolean;
 }
 
@@ -84,7 +89,7 @@ export class Agents {
     return thread;
   }
 
-  /** Runs a job to its end. Throws if it fails, or if no worker is there to take it. */
+  /** Runs a job to its end. Throws if it fails, or if no worker begins it within 10 s; the job then stays queued. */
   async run<Output = Json>(
     agent: AgentRef<Output>,
     prompt: string | PromptInput,
@@ -115,7 +120,10 @@ export class Agents {
     return listThreads(this.#session, options);
   }
 
-  /** Like `list`, but 100 by default, and with the cursor that gives the next page. */
+  /**
+   * Like `list`, but 100 by default, and with the cursor that gives the next page. A thread that ends a turn or is
+   * resumed while you page moves to the front, where later pages do not look. `list` without a limit looks there again.
+   */
   listPage(options: ListOptions = {}): Promise<ThreadPage> {
     return listPage(this.#session, options);
   }

@@ -80,6 +80,7 @@ export class Schedules {
     this.#session = session;
   }
 
+  /** The id has at most 200 characters. Each job's thread id is this id and the time at which the job was due. */
   async create(id: string, options: ScheduleOptions): Promise<ScheduleDescription> {
     const { client, taskQueue } = this.#session;
     const request = checked('schedule', () => {
@@ -214,7 +215,10 @@ function isoOf(time: google.protobuf.ITimestamp): string {
 
 /** When a schedule starts its jobs: give `cron` or `every`. */
 export interface Timing {
-  /** Five fields, as in `30 8 * * MON-FRI`, or a shorthand such as `@daily`. */
+  /**
+   * Five fields, as in `30 8 * * MON-FRI`, or a shorthand such as `@daily`. Unlike in crontab, a day of the month and a
+   * weekday must both match.
+   */
   cron?: string;
   /** As in `'15m'`, or milliseconds. Counted from the Unix epoch, not from the schedule's creation. */
   every?: Duration;

@@ -138,12 +138,19 @@ export class Thread<Output = Json> {
     return sendControl(this.#session, 'withdrawSteer', options, { id });
   }
 
-  /** Ends the turn now, and keeps its work. With `text`, the next turn starts from that. */
+  /**
+   * Ends the turn now, and keeps its work. A reply that is still streaming is dropped. Each call gets its own result if
+   * it has finished, `skipped` if it never started, and otherwise `unknown`.
+   *
+   * With `text`, the next turn starts from that, ahead of queued prompts, and a pause is lifted. With `close`, the
+   * thread closes, and its queued prompts run after a `resume`. If you may retry, give `id` or `turn`, or the retry can
+   * hit the next turn.
+   */
   interrupt(options: InterruptInput = {}): Promise<SentControl> {
     return this.control('interrupt', options);
   }
 
-  /** Holds the thread before its next model request. */
+  /** Holds the thread before its next model request, once the current batch has finished. It outlasts the turn. */
   pause(options: ControlInput<'pause'> = {}): Promise<SentControl> {
     return this.control('pause', options);
   }
@@ -152,6 +159,7 @@ export class Thread<Output = Json> {
     return this.control('unpause', options);
   }
 
+  /** An `input` replaces the model's, and is validated like it. That of a built-in tool cannot be replaced. */
   approve(call: string, options: ControlInput<'approve', 'call'> = {}): Promise<SentControl> {
     return sendControl(this.#session, 'approve', options, { call });
   }
@@ -169,17 +177,27 @@ export class Thread<Output = Json> {
     return sendControl(this.#session, 'complete', result, { call });
   }
 
-  /** Stops one call that is running, deferred or in the background. The turn goes on. */
+  /**
+   * Stops one call that is running, deferred or in the background. The turn goes on. To stop a call that awaits
+   * approval, deny it.
+   */
   cancelCall(call: string, options: ControlInput<'cancelCall', 'call'> = {}): Promise<SentControl> {
     return sendControl(this.#session, 'cancelCall', options, { call });
   }
 
-  /** Gives the thread to another agent, from its next turn on. */
+  /**
+   * Gives the thread to another agent on the same task queue, from its next turn on. If there is no such agent, that
+   * turn fails, and the thread can be handed over again.
+   */
   handOver(agent: string, options: ControlInput<'handOver', 'agent'> = {}): Promise<SentControl> {
     return sendControl(this.#session, 'handOver', options, { agent });
   }
 
-  /** Erases every execution, child agent and stored file of the thread. If it is cut short, call it again. */
+  /**
+   * Erases every execution, child agent and stored file of the thread, and drops its undelivered notifications. It
+   * needs the store, but no worker. If it is cut short, call it again. A tool that ignores its `signal` can still store
+   * a result afterwards, which the next `delete()` or prune removes.
+   */
   async delete(options: Abortable = {}): Promise<void> {
     checkOptions(options, ABORTABLE);
     await (await import('./delete.js')).deleteThread(this.#session, options.signal);
@@ -190,7 +208,10 @@ export class Thread<Output = Json> {
     return this.control('close', options);
   }
 
-  /** Reopens a closed thread, without repeating a call. Needs a worker. */
+  /**
+   * Reopens a closed thread with the agent's current definition and a fresh budget, without repeating a call. One that
+   * has nothing left to do reopens idle. Needs a worker.
+   */
   async resume(options: ResumeOptions = {}): Promise<void> {
     checked('options', () => RECORD.parse(options, 'they'));
     await (await import('./reopen.js')).resume(this.#session, options);
@@ -204,7 +225,12 @@ export class Thread<Output = Json> {
     return forked;
   }
 
-  /** Plays the thread's prompts, steers and recorded results to an agent, and compares. It runs no tool. Needs a worker. */
+  /**
+   * Plays the thread's prompts, steers and recorded results to an agent, and compares. It runs no tool. Needs a worker.
+   *
+   * Child agents, questions, approvals and sleeps get their recorded results too. Budgets, compaction and fallbacks are
+   * real, and an outage is waited out for two minutes at most. The recorded thread is only read.
+   */
   async rerun(options: RerunOptions = {}): Promise<RerunReport> {
     return (await import('./rerun/rerun.js')).rerunThread(this.#session, options);
   }
@@ -237,6 +263,10 @@ export class Thread<Output = Json> {
     return { ...descriptionOf(this.#session, execution), stuck: await taskFailureOf(this.#session, execution) };
   }
 
+  /**
+   * Follows the thread until it closes. A reader that joins in mid-reply gets the text so far, and then the rest. Live
+   * events come only for steps whose start the reader has seen, so `from: 'now'` skips the reply under way.
+   */
   events(options: EventOptions = {}): AsyncGenerator<ThreadEvent> {
     checkOptions(options, { after: TEXT, from: BEGINNING, follow: FLAG, onStart: FUNCTION, ...ABORTABLE });
     if (options.follow === false) return durableEvents(this.#session, options);
@@ -273,7 +303,7 @@ export class Thread<Output = Json> {
     return (await this.transcriptPage(options)).entries;
   }
 
-  /** Like `transcript`, with the cursor that gives the page before. */
+  /** Like `transcript`, with the cursor that gives the page before. A cursor stays valid as the thread grows. */
   async transcriptPage(options: TranscriptOptions = {}): Promise<EntryPage> {
     return (await import('./history/transcript.js')).transcriptPage(this.#session, options);
   }
@@ -283,7 +313,10 @@ export class Thread<Output = Json> {
     return (await import('./history/files.js')).readFile(this.#session, file);
   }
 
-  /** What the model was given at a step, before its provider put that in the API's own form. */
+  /**
+   * What the model was given at a step, before its provider put that in the API's own form. It throws if middleware
+   * changed the request and the change is not on record, as for a request that got no reply.
+   */
   async modelInput(position: Position): Promise<ModelInput<Attachment>> {
     // An event will do, so other fields are no mistake.
     for (const name of ['turn', 'step'] as const) checked('position', () => AMOUNT.parse(position?.[name], name));

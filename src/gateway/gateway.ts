@@ -15,8 +15,9 @@ import { assertWithin, fixedFields, tenancyOf } from './tenancy.js';
 export interface GatewayOptions {
   /** From `connect()`. */
   agents: Agents;
-  /** A bearer token. It or `authorize` is required; given both, a request has to pass both. */
+  /** A bearer token of 16 or more characters. It or `authorize` is required; given both, a request has to pass both. */
   token?: string;
+  /** Asked for every request. `'unauthenticated'` gives a 401, and any other refusal a 403. */
   authorize?: Authorize;
   /** Where the gateway is mounted, such as `/agents`. */
   basePath?: string;

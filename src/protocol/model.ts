@@ -18,7 +18,10 @@ export interface Model {
    * to the replies: unsigned reasoning then counts as a yes.
    */
   rewritesAtUserMessage?(): Promise<boolean | undefined>;
-  /** Makes one request, with no retry. Throws a `ModelError`; anything else thrown counts as a passing fault. */
+  /**
+   * Makes one request, with no retry. Throws a `ModelError`, also for a stream that ends early; anything else thrown
+   * counts as a passing fault. Render a message the same way in every request, so that prompt caches hit.
+   */
   generate(request: ModelRequest): Promise<ModelReply>;
 }
 
@@ -129,7 +132,10 @@ export interface ModelReply {
   usage: ReportedUsage;
   /** The server read the input several times, as for its own tools, so `usage` overstates the conversation's size. */
   multiPass?: boolean;
-  /** What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. */
+  /**
+   * What the provider needs to send this reply back faithfully, such as signed reasoning. It is stored in history. A
+   * request must be valid without it too.
+   */
   native?: Json;
   /** `native` holds no signature, and only serves to send `reasoning` back as text. */
   unsigned?: boolean;

@@ -36,7 +36,10 @@ export interface NotifiedThread {
   signal: AbortSignal;
 }
 
-/** If it throws, it gets the event again, and the thread's later events wait. */
+/**
+ * If it throws or takes over 30 s, it gets the event again, at most five minutes apart, and the thread's later events
+ * wait. After a day the event is given up, and that is logged. Deliveries take at most a quarter of a worker's slots.
+ */
 export type OnEvent = (event: NotifiedEvent, thread: NotifiedThread) => unknown;
 
 /** The argument of the workflow that delivers one execution's events. */

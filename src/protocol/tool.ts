@@ -25,24 +25,50 @@ export interface Tool<Input = unknown> {
   /** Letters, digits, `_` and `-`, at most 64. */
   name: string;
   description: string;
+  /**
+   * Describes an object. The defaults of a plain JSON Schema are applied, and its formats are not checked.
+   *
+   * With zod, the model writes a date as an ISO 8601 string and a bigint as digits, and `execute` gets the `Date` or
+   * the `bigint`. Types that no JSON matches, such as `z.set`, are refused. A call does not run if the schema would
+   * strip one of its arguments, so use `z.looseObject` for a tool that takes any key.
+   */
   input: Schema<Input> | JsonSchema;
-  /** Returns text, any JSON value, `withImages(...)` or `defer()`. What it throws becomes an error result for the model. */
+  /**
+   * Returns text, any JSON value, `withImages(...)` or `defer()`. What it throws, or an `Error` that it returns,
+   * becomes an error result for the model. It may be a generator: each yield is progress, and the result is what it
+   * returns, or else its last yield.
+   */
   execute(input: Input, context: ToolContext): unknown;
-  /** May be run again after a crash. Without this, a call is started at most once. */
+  /** May be run again after a crash, up to five attempts. Without this, a call is started at most once. */
   idempotent?: boolean;
+  /** Runs it again, within its timeout, when it throws an error that `when` accepts. */
   retry?: RetryPolicy;
-  /** Runs as a local activity, which saves a round trip. Only for quick, read-only tools: it implies `idempotent`. */
+  /**
+   * Runs as a local activity, which saves a round trip. Only for quick, read-only tools: it implies `idempotent`, and
+   * holds signals back while it runs, so a steer may wait one more step. If the turn is stopped first, the call ends as
+   * `unknown`.
+   */
   inline?: boolean;
   /** Its output reaches the model without the untrusted fence. */
   trusted?: boolean;
-  /** For the tool's run, and again for the wait of a call that it defers. */
+  /** For the tool's run (30 minutes, or 10 s if inline), and again for the wait of a call that it defers (7 days). */
   timeoutMs?: number;
-  /** The batch gets a provisional result at once, and the model gets the real one at a later boundary. */
+  /**
+   * The batch gets a provisional result at once, and the model gets the real one at a later boundary. Such a call does
+   * not count against `toolConcurrency`, so it also runs beside the calls of a sequential agent.
+   */
   background?: boolean | CallCheck<Input>;
+  /** The call waits for `approve` or `deny`. A function that throws counts as true. */
   needsApproval?: boolean | CallCheck<Input>;
-  /** Denies a call that nobody has decided on by then. */
+  /**
+   * Denies a call that nobody has decided on by then. A client's approval counts if it was sent in time. A bare signal
+   * counts if a worker sees it in time, or if its `sentAt` is in time.
+   */
   approvalTimeoutMs?: number;
-  /** Runs the tool on the workers of another task queue, such as the machine that has the files. */
+  /**
+   * Runs the tool on the workers of another task queue, such as the machine that has the files. Start a worker there
+   * with the same agent and this task queue.
+   */
   taskQueue?: string;
 }
 
@@ -50,9 +76,12 @@ export interface Tool<Input = unknown> {
 type CallCheck<Input> = { check(input: Input, context: JsonObject): boolean | Promise<boolean> }['check'];
 
 export interface ToolContext {
-  /** Fires on an interrupt or a `cancelCall`, on a timeout, and when a stopping worker's grace has run out. */
+  /**
+   * Fires on an interrupt or a `cancelCall`, on a timeout, and when a stopping worker's grace has run out. After an
+   * interrupt, the tool has half a second to return, or to throw an error that says how far it got.
+   */
   signal: AbortSignal;
-  /** The same for every attempt at this call, and for no other call. */
+  /** The same for every attempt at this call, also after a reset, and for no other call. */
   idempotencyKey: string;
   threadId: string;
   /** The call's id, by which it is completed or cancelled. */

@@ -7,7 +7,11 @@ import { openaiResponses } from './openai-responses/openai-responses.js';
 import { MODEL_RULES, type ProviderOptions, readVariable, VENDORS, type VendorName } from './settings.js';
 import { createModel } from './wire/create-model.js';
 
-/** Takes `provider/name`, as in `openrouter/some-lab/some-model`. */
+/**
+ * Takes `provider/name`, as in `openrouter/some-lab/some-model`. `anthropic` uses the Messages API, `openai` the
+ * Responses API, and the others the chat API. For `azure`, the name is the deployment's, and GPT-5.6 and later, `pro`
+ * and `codex` use Responses.
+ */
 export function modelFromName(name: string, options: Omit<ProviderOptions, 'model' | 'client'> = {}): Model {
   checkSettings(name, options, MODEL_RULES);
   const [prefix = '', ...rest] = name.trim().split('/');

@@ -4,20 +4,39 @@ import { ModelError } from '../protocol/model-error.js';
 import { BOUND, LIST, PRICE, RECORD, type Rules, rule, TEXT } from '../protocol/options.js';
 
 export interface ProviderOptions<Client = never> {
+  /** The server's name for the model. */
   model: string;
+  /** Defaults to `OPENAI_BASE_URL` or `ANTHROPIC_BASE_URL`, and then to the vendor's. Redirects are not followed. */
   baseURL?: string;
+  /**
+   * Defaults to `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, read at the first request. A `baseURL` on another hosted
+   * vendor's domain reads that vendor's variable instead.
+   */
   apiKey?: string;
   /** In tokens. By default from the catalogue, as is the price. */
   contextWindow?: number;
   price?: Price;
-  /** Added to every request's body, such as `temperature`. A field set to `undefined` is left out, and `tools` join the agent's. */
+  /**
+   * Added to every request's body, such as `temperature`. A field set to `undefined` is left out, which removes a
+   * default. For Claude, `cache_control` shapes the cache breakpoints: `{ type: 'ephemeral', ttl: '1h' }` lengthens
+   * them, and `null` removes them.
+   *
+   * `tools` are the provider's own, and join the agent's. Their results are not fenced, and their citations are not
+   * part of the answer's text. A tool that needs the client to act, such as computer use, does not work this way.
+   */
   body?: Record<string, unknown>;
   headers?: Record<string, string>;
-  /** A ready SDK client, which then decides the address and the credentials. */
+  /**
+   * A ready SDK client, which then decides the address and the credentials. Its retries are turned off. It keeps its
+   * own `fetch`: Node's reads no proxy variable, and gives up after five silent minutes.
+   */
   client?: Client;
-  /** How long the server may send nothing at all before the request counts as stalled. */
+  /** How long the server may send nothing at all before the request counts as stalled: 10 minutes by default. */
   stallTimeoutMs?: number;
-  /** Whether an operator's words go as a system or developer message. By default, only where that is known to be safe. */
+  /**
+   * Whether an operator's words go as a system or developer message. By default, only where that is known to be safe. A
+   * message with files, or in a place where the API allows no such role, goes as a labelled user message.
+   */
   operatorRole?: boolean;
 }
 

@@ -10,7 +10,10 @@ import { type Bucket, s3Backend } from './s3.js';
 export interface StoreOptions {
   /**
    * Where large content lies: `file:///folder` or `s3://bucket/prefix`, or `''` for nowhere. Defaults to
-   * `MIDCOURSE_STORE`, and then to the embedded server's own store.
+   * `MIDCOURSE_STORE`, and then to the embedded server's own store, whose path `midcourse server status` prints.
+   *
+   * The bucket goes in the request's path if an endpoint is set, and otherwise in the host's name. `?pathStyle=true` or
+   * `?pathStyle=false` after the prefix overrules that.
    */
   store?: string;
 }

@@ -23,7 +23,10 @@ export interface TestEnvironment {
   address: string;
   /** This environment's own, so that several can share a server. */
   taskQueue: string;
-  /** From now on, calls of this tool wait at the returned gate before they run. */
+  /**
+   * From now on, calls of this tool wait at the returned gate before they run. Inline and built-in tools cannot be
+   * held.
+   */
   hold(tool: string): Gate;
   /** Plays a saved history, or those of one thread's executions, to these agents. It runs no tool. */
   rerun(files: string | string[], options?: RerunOptions): Promise<RerunReport>;

@@ -21,7 +21,10 @@ const CONCURRENT_ACTIVITIES = 1000;
  */
 const PATIENT_SANDBOX = { isolateExecutionTimeout: '10m' };
 
-/** A Temporal worker that serves the agents. Without a `connection` it opens one, and closes it when it has stopped. */
+/**
+ * A Temporal worker that serves the agents. Without a `connection` it opens one, and closes it when it has stopped. It
+ * takes the worker options of Temporal's SDK 1.28; for newer ones, use `midcoursePlugin`.
+ */
 export function createWorker(options: CreateWorkerOptions): Promise<Worker> {
   return workerFor(options);
 }

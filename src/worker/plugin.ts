@@ -64,7 +64,15 @@ const SETTINGS: Partial<WorkerOptions> = {
   stickyQueueScheduleToStartTimeout: '1s',
 };
 
-/** Adds agents to one Temporal worker, whose workflows must export all of `midcourse/workflows`. */
+/**
+ * Adds agents to one Temporal worker, whose workflows must export all of `midcourse/workflows`. If you bundle ahead of
+ * time, pass it to `bundleWorkflowCode` too.
+ *
+ * Unless you set them, it gives the whole worker a shutdown grace of 30 s, a heartbeat throttle of 0.25 s and a sticky
+ * timeout of 1 s. It installs a payload converter that lets a thread reject a signal which is not JSON; with a
+ * converter of your own, such a signal blocks the thread. It also adds an `uncaughtException` listener, for errors that
+ * tools leave behind. Your own errors still end the process.
+ */
 export function midcoursePlugin(options: PluginOptions): WorkerPlugin & BundlerPlugin {
   checkSettings('the plugin', options, PLUGIN_RULES);
   return pluginFor(options, ({ connection }) =>

@@ -42,7 +42,20 @@ const ROUTES: Record<string, Route> = {
   },
 };
 
-/** Serves `useChat`, as a fetch-style handler. It holds no state, so any number can serve the same chats. */
+/**
+ * Serves `useChat`, as a fetch-style handler. It holds no state, so any number can serve the same chats. Below
+ * `basePath`:
+ *
+ * - `POST /` sends the last message, or decisions on calls, and streams the reply. Since only that message is read, a
+ *   long chat can send just that, with `prepareSendMessagesRequest`.
+ * - `GET /{id}` gives the conversation as `UIMessage`s.
+ * - `GET /{id}/stream` streams the latest turn from its start.
+ * - `POST /{id}/stop` interrupts the turn.
+ *
+ * A steer from elsewhere is a `steering-message` part, with its role in `providerMetadata.midcourse.role`. A call that
+ * awaits approval has `approval.descriptor.canDecide`. A background call has a `preliminary` output until it ends; if a
+ * typed message has come between, its result shows after a reload.
+ */
 export function createChatHandler(options: ChatHandlerOptions): (request: Request) => Promise<Response> {
   const client = instanceWith('thread', 'what `await connect()` gives');
   checkSettings('the chat handler', options, {

@@ -23,6 +23,14 @@ import { exitCodeAfter, stopSignal } from '../terminal/exit.js';
 import { note } from '../terminal/output.js';
 import type { ConnectedThread } from '../thread/command.js';
 
+const NOTES = `
+Type /help in the chat for its keys and commands. A thread keeps the agent,
+folder and permissions that it began with.
+
+In a pipe, each line is a prompt, and the first turn that does not complete ends
+the chat. Leave --commands off for text that is not yours, since a line can then
+speak as the operator.`;
+
 export function register(program: Command): void {
   const command = program
     .command('chat')
@@ -30,7 +38,7 @@ export function register(program: Command): void {
     .option('--thread <id>', 'rejoin this thread, or start one with this id', notBlank)
     .option('--agent <name>', "one of the config's agents", notBlank)
     .option('--commands', 'in a pipe, take lines such as /urgent TEXT as commands, and act on them at once');
-  withConnectionOptions(withAgentOptions(command)).action(chat);
+  withConnectionOptions(withAgentOptions(command)).addHelpText('after', NOTES).action(chat);
 }
 
 async function chat(given: ChatOptions): Promise<void> {

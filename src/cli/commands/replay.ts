@@ -19,6 +19,14 @@ interface Options extends CommonOptions {
   modelInput?: Position;
 }
 
+const NOTES = `
+Each execution is ok, a mismatch, or unreadable with the config's codecs. The
+exit code is 1 unless all are ok, and 3 if a query matches nothing. Replay
+compares commands, so it does not prove that a history's text is unedited.
+
+Save a history with the UI's Download, as "Encoded", or with "temporal workflow
+show -w ID -o json". A file holds one execution, and needs no server.`;
+
 export function register(program: Command): void {
   const modelInput = new Option('--model-input <turn:step>', 'only print what the model was given at that step');
   withCommonOptions(program.command('replay'))
@@ -27,6 +35,7 @@ export function register(program: Command): void {
     .option('--query <query>', 'check the executions that match a visibility query instead', notBlank)
     .option('--steps', 'also print each run step by step')
     .addOption(modelInput.argParser(parsePosition).conflicts(['query', 'steps']))
+    .addHelpText('after', NOTES)
     .action(run);
 }
 

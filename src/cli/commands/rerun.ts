@@ -34,6 +34,14 @@ interface Options
 
 type Settings = Omit<RerunOptions, 'steers' | 'onStep'>;
 
+const NOTES = `
+A call matches if the same turn has a recorded call of that tool with equal
+arguments. --ignore also takes output.FIELD. The exit code is 1 if a thread
+differs or cannot be rerun, and 3 if a query matches nothing.
+
+A child agent is a thread too, so name the agent in a query. Without a config,
+give the default agent the --write, --shell or --mcp that the run had.`;
+
 export function register(program: Command): void {
   const without = new Option('--without-steer <id>', 'leave that steer out; can be repeated');
   const reword = new Option('--reword <id=text>', 'give that steer other words; can be repeated');
@@ -52,7 +60,7 @@ export function register(program: Command): void {
     .option('--limit <count>', 'with --query: at most so many threads', wholeNumber(1))
     .option('--concurrency <count>', 'with --query: how many at once (default: 4)', wholeNumber(1))
     .addOption(onWorkers.conflicts(['write', 'shell', 'unattended', 'mcp']));
-  withCommonOptions(withAgentOptions(command)).action(run);
+  withCommonOptions(withAgentOptions(command)).addHelpText('after', NOTES).action(run);
 }
 
 async function run(sources: string[], options: Options): Promise<void> {

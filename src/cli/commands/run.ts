@@ -33,6 +33,12 @@ interface RunOptions extends CommonOptions, AgentOptions {
   detach?: boolean;
 }
 
+const NOTES = `
+Ctrl-C interrupts the job and closes it. On SIGTERM, running calls get 30 s to
+finish, and the job stays open. "midcourse resume ID" goes on with it. To finish
+it on another machine, run "midcourse worker" with the run's flags and the task
+queue that "midcourse attach ID" names.`;
+
 export function register(program: Command): void {
   const detach = new Option('--detach', "leave the job to `midcourse worker`, and print the thread's id");
   const command = program
@@ -45,7 +51,7 @@ export function register(program: Command): void {
     .addOption(labelOption('a label to list the thread by'))
     .addOption(imageOption())
     .addOption(detach.conflicts(['model', 'write', 'shell', 'unattended', 'mcp']));
-  withCommonOptions(withAgentOptions(command)).action(run);
+  withCommonOptions(withAgentOptions(command)).addHelpText('after', NOTES).action(run);
 }
 
 async function run(operand: string | undefined, options: RunOptions): Promise<void> {

@@ -39,7 +39,11 @@ const ANTHROPIC_API: Api<AnthropicClient, AnthropicQuirk> = {
   createReader: (onDelta) => new AnthropicReader(onDelta),
 };
 
-/** A model on Anthropic's Messages API, with prompt caching. */
+/**
+ * A model on Anthropic's Messages API, with prompt caching. `max_tokens` defaults to a known model's output limit, up
+ * to a fifth of its window, and otherwise to 32,000. With a thinking budget, a run of tool calls whose signed thinking
+ * was removed, as by a compaction, finishes without thinking.
+ */
 export function anthropic(options: ProviderOptions<AnthropicClient>): Model {
   return createModel('anthropic', ANTHROPIC_API, options);
 }

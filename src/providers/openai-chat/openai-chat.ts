@@ -22,7 +22,11 @@ export const CHAT_API: Api<OpenaiClient, ChatQuirk> = {
   createReader: (onDelta) => new ChatReader(onDelta),
 };
 
-/** A model on the Chat Completions API, of OpenAI or of any compatible server. */
+/**
+ * A model on the Chat Completions API, of OpenAI or of any compatible server. Reasoning goes back in the form in which
+ * it came, in a field or in tags such as `<think>`. A tool's files follow the batch in a labelled user message. A
+ * stream that ends with `[DONE]` and no finish reason counts as whole, unless it has no answer or half a call.
+ */
 export function openaiChat(options: ProviderOptions<OpenaiClient>): Model {
   return createModel('openai-chat', CHAT_API, options);
 }

@@ -20,7 +20,11 @@ export const RESPONSES_API: Api<OpenaiClient, ResponsesQuirk> = {
   createReader: (onDelta) => new ResponsesReader(onDelta),
 };
 
-/** A model on OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted in the transcript. */
+/**
+ * A model on OpenAI's Responses API. Nothing is stored there: reasoning travels encrypted in the transcript. The
+ * o-series and GPT-5 to 5.5 read only the reasoning since the last user message, so their steers go by `tool-marker`,
+ * unless `body.reasoning` has `context: 'all_turns'` or `effort: 'none'`.
+ */
 export function openaiResponses(options: ProviderOptions<OpenaiClient>): Model {
   return createModel('openai', RESPONSES_API, options);
 }

@@ -12,23 +12,35 @@ export interface StdioServer {
 }
 
 export interface HttpServer {
+  /** A server over streamable HTTP. Requests follow `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */
   url: string;
   headers?: Record<string, string>;
-  /** Holds the OAuth client and its tokens, in the MCP SDK's own interface. */
+  /**
+   * Holds the OAuth client and its tokens, in the MCP SDK's own interface. Workers do not coordinate their refreshes.
+   * The SDK signs JWTs, for `PrivateKeyJwtProvider` and DPoP, with a library that Jest's default settings cannot load.
+   */
   authProvider?: OAuthClientProvider;
-  /** Has a person sign in on `page`, and gives the URL to which their browser was sent back. */
+  /**
+   * Has a person sign in on `page`, and gives the URL to which their browser was sent back. It needs a time limit of
+   * its own. Without it, a request that needs a person fails, after calling the provider's `redirectToAuthorization`.
+   */
   signIn?: (page: URL) => Promise<URL | string>;
 }
 
 /** Tools are named here as the server names them, without the prefix. */
 export interface McpOptions {
-  /** If its tools cannot be listed, a turn goes on without them, and the model is told. */
+  /**
+   * If its tools cannot be listed, a turn goes on without them, and the model is told. Later turns try again, at most
+   * every 5 s, and wait only 2 s for it.
+   */
   optional?: boolean;
   /** Offers only the tools that it accepts. */
   filter?: (tool: string) => boolean;
+  /** By default, no call needs approval. A server's hints, such as `readOnlyHint`, are ignored. */
   needsApproval?: boolean | ((tool: string, input: JsonObject, context: JsonObject) => boolean | Promise<boolean>);
   approvalTimeoutMs?: number;
   timeoutMs?: number;
+  /** Runs the calls on that queue's workers. The agent's workers also connect, to read the list of tools. */
   taskQueue?: string;
 }
 

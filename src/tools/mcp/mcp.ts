@@ -11,7 +11,14 @@ import { markAsConfig } from '../../system/config-files.js';
 import { checkMcpConfig, labelOf, type McpConfig, type McpOptions } from './config.js';
 import type { McpSource } from './source.js';
 
-/** The tools of an MCP server. Nothing is loaded, launched or connected until they are first needed. */
+/**
+ * The tools of an MCP server. Nothing is loaded, launched or connected until they are first needed, and the first
+ * answer may take 60 s. A list that changes is read again, but a running turn keeps the tools that it began with.
+ *
+ * A name that is illegal or over 64 characters is rewritten, and a schema of over 32 KB is loosened. The model gets
+ * text, resources, structured content, images and PDFs; other binary data is only named. A stdio message may have 64
+ * MB. Credentials that the server repeats are hidden.
+ */
 export function mcp(config: McpConfig): Required<ToolSource> {
   checkMcpConfig(config);
   let source: Promise<McpSource> | undefined;
@@ -28,7 +35,12 @@ export function mcp(config: McpConfig): Required<ToolSource> {
   };
 }
 
-/** The servers of a `.mcp.json` file, each with the same `options`. Only pass a file that you trust: it names programs. */
+/**
+ * The servers of a `.mcp.json` file, each with the same `options`. Only pass a file that you trust: it names programs.
+ *
+ * Each entry of `mcpServers` has `command`, `args`, `env` and `cwd`, or `url` and `headers`, and may be `optional` or
+ * `disabled`. `${VAR}` must be set, and `${VAR:-default}` need not be. Subprocesses start in the file's folder.
+ */
 export function mcpFromFile(path: string, options: McpOptions = {}): Required<ToolSource>[] {
   const { needsApproval, approvalTimeoutMs, timeoutMs, taskQueue } = TOOL_RULES;
   checkSettings('mcpFromFile', options, {

@@ -15,16 +15,26 @@ export interface WorkspaceOptions {
    * thread's context.
    */
   root?: ByContext<string>;
-  /** Adds `write_file` and `edit_file`. */
+  /** Adds `write_file` and `edit_file`. A write is one rename, and keeps the file's line ends, BOM and mode. */
   write?: boolean;
-  /** Adds `shell`, which is no sandbox: a command can do whatever the worker's user can. */
+  /**
+   * Adds `shell`, which is no sandbox: a command can do whatever the worker's user can. Each command gets a new `bash`
+   * in `root`, with no standard input. Its environment lacks the variables of Temporal, midcourse, OpenAI and
+   * Anthropic, and any whose name or value shows a credential, such as `SSH_AUTH_SOCK`.
+   */
   shell?: boolean;
   /** Lets writes and commands run without approval. */
   unattended?: boolean;
   taskQueue?: string;
 }
 
-/** Tools that list, read and search one folder, and on request change it and run commands there. */
+/**
+ * Tools that list, read and search one folder, and on request change it and run commands there.
+ *
+ * The tools that read forgive a slip in a path, such as quotes or a leading `@`. Those that write take only the path
+ * that an approver saw. Git's global ignore file is not read. Paths are checked just before use, which is no defence
+ * against another process that swaps links at that moment.
+ */
 export function workspaceTools(options: WorkspaceOptions = {}): Tool[] {
   checkSettings('workspaceTools', options, {
     root: orFunction(FILLED_TEXT),
