@@ -4,6 +4,7 @@ import { intentOf } from '../../src/cli/chat/input.js';
 import { watch } from '../../src/cli/thread/watch.js';
 import { agentTool, askUserTool, defineAgent, notesTool } from '../../src/index.js';
 import { eventually } from '../../src/system/eventually.js';
+import { cleanUpCli, projectFolder } from '../support/cli.js';
 import {
   afterTest,
   calls,
@@ -229,4 +230,23 @@ test("after both have rolled over, a child's approval is still found, and /child
   expect(outline(setup.requests[2]).at(-1)).toBe('steer: In euros');
   await setup.thread.close();
   await watched;
+});
+
+test('a steer that is taken back brings its files along', async () => {
+  const work = gatedTool('work');
+  const setup = await setUp([calls('work'), 'Done'], { tools: [work.tool] });
+  const { chat, type, until, givenBack } = join(setup);
+  afterTest(cleanUpCli);
+  type('Go');
+  await work.reached;
+  type(`/attach ${projectFolder({ 'a.pdf': '%PDF-1.7 ' })}/a.pdf`);
+  type('See tihs');
+  await until(() => chat.lastSteer);
+  type('/back');
+  await until(() => givenBack.length);
+  type('See this');
+  await until(() => chat.lastSteer);
+  expect(await setup.thread.pendingSteers()).toMatchObject([{ text: 'See this', images: [expect.anything()] }]);
+  work.open();
+  await eventOf(setup.thread, 'turn.finished');
 });

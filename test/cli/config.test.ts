@@ -24,6 +24,30 @@ test('a TypeScript config with a BOM and CRLF loads without node_modules, and it
   expect(input.map((byte) => byte ^ 42).toString()).toContain('A secret');
 });
 
+test('without the config of a thread that has a codec, no command sends it any content', async () => {
+  const codec = `{
+    encode: async (payloads) => payloads.map((p) => ({ ...p, metadata: { encoding: Buffer.from('binary/secret') } })),
+    decode: async (payloads) => payloads.map((p) => ({ ...p, metadata: { encoding: Buffer.from('json/plain') } })),
+  }`;
+  const { id, run } = await project(hello, {
+    'midcourse.config.ts': configWith('', `dataConverter: { payloadCodecs: [${codec}] }`),
+  });
+  expect((await run(['prompt', id, 'Hi'])).code).toBe(0);
+  const elsewhere = { cwd: projectFolder({}) };
+  for (const command of ['steer', 'prompt', 'interrupt'])
+    expect(await run([command, id, 'A secret'], elsewhere)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--config'),
+    });
+  expect((await run(['pause', id], elsewhere)).code).toBe(0);
+
+  const server = await connectToTestServer();
+  const { events } = await server.client.workflow.getHandle(id).fetchHistory();
+  await server.teardown();
+  const signals = events?.flatMap((event) => event.workflowExecutionSignaledEventAttributes?.signalName ?? []);
+  expect(signals).toEqual(['prompt', 'pause']);
+});
+
 const AGENTS = "{ agents: [defineAgent({ name: 'only', model: openaiChat({ model: 'm' }) })] }";
 
 test.each([

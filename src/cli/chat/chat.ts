@@ -49,6 +49,8 @@ export class Chat {
   readonly #followed = new Set<string>();
   /** For the next message. */
   readonly #attached: Image[] = [];
+  /** By their ids, the files of messages that may yet be taken back. */
+  readonly #sentFiles = new Map<string, Image[]>();
   #outbox: Promise<unknown> = Promise.resolve();
   #isFollowing = false;
   #silence: NodeJS.Timeout | undefined;
@@ -157,8 +159,7 @@ export class Chat {
 
   #attach(path: string): void {
     try {
-      const count = this.#attached.push(readAttachment(path));
-      this.#show([{ kind: 'detail', text: `Files for your next message: ${count}.` }]);
+      this.#show([filesLine(this.#attached.push(readAttachment(path)))]);
     } catch (error) {
       this.#show([{ kind: 'problem', text: `Not attached. ${messageOf(error)}` }]);
     }
@@ -195,6 +196,7 @@ export class Chat {
     const { thread, agent, me: from } = this.#participant;
     const id = randomUUID();
     const images = this.#attached.length > 0 ? this.#attached.splice(0) : undefined;
+    if (images) this.#sentFiles.set(id, images);
     this.state.waiting.set(id, { kind: 'sending', text, from, ...marks });
     this.#show([]);
     this.#inOrder(
@@ -276,10 +278,14 @@ export class Chat {
       if (!('controlId' in event) || event.controlId !== controlId) continue;
       this.#takingBack.delete(id);
       const steer = this.state.waiting.get(id);
-      if (event.type === 'steer.withdrawn') this.#display.giveBack(lineOf(steer?.text ?? '', steer));
+      if (event.type !== 'steer.withdrawn') continue;
+      const files = this.#sentFiles.get(id);
+      if (files) lines.push(filesLine(this.#attached.push(...files)));
+      this.#display.giveBack(lineOf(steer?.text ?? '', steer));
     }
     if (event.type === 'turn.finished') this.#shownBlock = undefined;
     this.state.apply(event);
+    for (const id of this.#sentFiles.keys()) if (!this.state.waiting.has(id)) this.#sentFiles.delete(id);
     return lines;
   }
 
@@ -289,4 +295,8 @@ export class Chat {
     this.#shownAsk = ask;
     this.#display.show([...lines, ...asked]);
   }
+}
+
+function filesLine(count: number): Line {
+  return { kind: 'detail', text: `Files for your next message: ${count}.` };
 }

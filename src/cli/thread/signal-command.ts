@@ -7,6 +7,7 @@ import { threadCommand } from './command.js';
 
 export interface SendingOptions extends CommonOptions {
   wait?: boolean;
+  sendsContent?: boolean;
 }
 
 export interface SignalCommand {
@@ -57,7 +58,11 @@ export function signalCommand(program: Command, declared: SignalCommand): Comman
       const isWanted = !field.optional || value !== undefined || (operand === 'output' && input.error === undefined);
       input[operand] = isText(field) && isWanted ? await readText(value) : value;
     }
-    await send(threadId, input, options);
+    // A bare interrupt, pause or approval still works for an operator who lacks the config.
+    const sendsContent = Object.keys(input).some(
+      (name) => input[name] !== undefined && (isText(fieldOf(name)) || fieldOf(name).schema.type === 'object'),
+    );
+    await send(threadId, input, { ...options, sendsContent });
   });
 }
 
