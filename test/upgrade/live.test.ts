@@ -16,6 +16,15 @@ const OPEN = NAMES.filter((name) => !SITUATIONS[name].isClosed);
 const gistOf = ({ messages }) => messages.map(({ text, calls }) => calls?.map(({ name }) => name).join(', ') || text);
 const containing = (parts: string[]) => parts.map((part) => expect.stringContaining(part));
 
+/** The built-in tools of 0.1.0 had a pattern that servers refuse. A new turn does without, and changes nothing else. */
+function assertExtendsButForPattern(earlier, later) {
+  const [before, after] = [earlier, later].map((request) => {
+    const tools = JSON.stringify(request.body.tools, (key, value) => (key === 'pattern' ? undefined : value));
+    return { ...request, body: { ...request.body, tools: JSON.parse(tools) } };
+  });
+  assertExtends(before, after);
+}
+
 type Scene = { world: World; client; worker: WorkerProcess };
 
 /** For the tests of one `describe`: threads in every situation, as a client and a worker of these builds left them. */
@@ -43,7 +52,7 @@ async function expectToFinish({ world, client }: Scene, name: string) {
   expect(world.runsOf(world.idOf(name))).toEqual(runs);
   const requests = world.requestsOf(name);
   expect(gistOf(requests.at(-1))).toEqual(containing(['Do it', ...sees]));
-  for (const [index, request] of requests.slice(1).entries()) assertExtends(requests[index], request);
+  for (const [index, request] of requests.slice(1).entries()) assertExtendsButForPattern(requests[index], request);
 
   // The record is whole across the releases, and agrees with what the model was sent.
   const thread = client.thread(world.idOf(name));
@@ -69,7 +78,7 @@ function fork(scene: Scene, name: string) {
 async function expectToBranch({ world }: Scene, name: string, forked) {
   const { step } = await nth(forked, 'model.finished');
   const request = world.requestsOf(name).find((request) => gistOf(request).at(-1).includes('Another way'));
-  assertExtends(world.requestsOf(name)[0], request);
+  assertExtendsButForPattern(world.requestsOf(name)[0], request);
   expect([step, gistOf(request)[2]]).toEqual([2, expect.stringContaining('a done')]);
   expect(world.runsOf(forked.id)).not.toContain('a');
 }
