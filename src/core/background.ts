@@ -20,7 +20,7 @@ import { usageBeyond } from './usage.js';
 
 // Work that outlasts its batch or its worker: background calls, deferred calls, children and workflows.
 
-/** A call's id comes from outside, and may be the name of something that every object has. */
+/** A call's state. The id comes from outside and may be a name such as `constructor`, so only own properties count. */
 export function stateOf(turn: TurnState | undefined, call: string): CallState | undefined {
   return turn && Object.hasOwn(turn.calls, call) ? turn.calls[call] : undefined;
 }
@@ -99,7 +99,7 @@ export function cancelCall(execution: Execution, { call, from }: Signals['cancel
   return undefined;
 }
 
-/** Counts what a child has spent since it last said so. Its figures are totals, so one may be lost or come twice. */
+/** Counts what a child has spent since its last report. Reports are totals, so a lost or repeated one does no harm. */
 export function countChild(execution: Execution, call: string, total: Usage): void {
   const { state } = execution;
   const turn = runningTurn(state);
@@ -109,6 +109,7 @@ export function countChild(execution: Execution, call: string, total: Usage): vo
   if (!added) return;
   child.spent = total;
   spend(state, added);
-  // A child in the batch has its share of the budget, but that holds only while none spends in the background.
+  // Children in a batch each have a share of the budget. Background calls spend beyond those shares, so check the
+  // total.
   if (hasBackground(turn)) turn.ending ??= limitReached(state, turn, execution.now(), ['maxTokens', 'maxCostUsd']);
 }

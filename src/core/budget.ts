@@ -15,7 +15,7 @@ function limitOf({ definition, parent }: ThreadState, name: BudgetName): number 
   return Math.min(definition?.limits[name] ?? Infinity, inherited ?? Infinity);
 }
 
-/** Infinite where no limit is set. */
+/** What is left of one budget. Infinite where no limit is set. */
 export function remaining(state: ThreadState, turn: TurnState, name: BudgetName, now: number): number {
   const from = turn.budgetFrom;
   const spent = {
@@ -37,7 +37,7 @@ export function limitReached(
   return name && { status: 'limit', reason: `The turn reached its limit: ${name} is ${limitOf(state, name)}.` };
 }
 
-/** What is left of the budget, for each of so many that spend it side by side. */
+/** What is left of the budget, divided among `shares` that spend it concurrently. */
 export function allowanceOf(state: ThreadState, turn: TurnState, shares = 1): Allowance {
   const share = (name: BudgetName): number | undefined => {
     const left = remaining(state, turn, name, 0);
@@ -50,7 +50,10 @@ export function childAllowance(state: ThreadState, turn: TurnState, siblings: nu
   return { depth: (state.parent?.depth ?? 0) + 1, budget: allowanceOf(state, turn, siblings) };
 }
 
-/** Split beforehand, so that no batch outgrows a payload, or about a third of the model's window. */
+/**
+ * Each call's share of the room for results. Fixed up front, so that no batch outgrows a payload or about a third of
+ * the model's window.
+ */
 export function resultBudget({ state, rules }: Execution, calls: number): ResultBudget {
   const batchBytes = Math.min(LIMITS.batchTextBytes, (rules().roomOf(state) * BYTES_PER_TOKEN) / 3);
   return {

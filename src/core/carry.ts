@@ -19,13 +19,16 @@ export type Carried = [state: Conversation | Uint8Array, ...segments: Uint8Array
 const PLAIN_BYTES = 16 * 1024;
 const SEGMENT_BYTES = 64 * 1024;
 
-/** Undefined if the state does not fit a payload. A turn compresses only the entries that it added. */
+/**
+ * Packs the state for the next execution, compressing only entries that are new. Undefined if it does not fit a
+ * payload.
+ */
 export function pack({ state, packed }: Pick<Execution, 'state' | 'packed'>): Carried | undefined {
   const { transcript } = state;
-  // Once the store has entries, the workflow lets go of them.
+  // With an archive the workflow drops old entries, so the segments packed earlier no longer apply.
   const isCurrent = packed?.compactions === transcript.compactions && !transcript.archive;
   let { segments, length } = isCurrent ? packed : { segments: [], length: 0 };
-  // What stands before the last reply changes only in a compaction.
+  // Entries before the last reply change only in a compaction.
   const settled = transcript.entries.slice(length, Math.max(length, lastReplyIndex(transcript.entries)));
   const segment = encodeJson(settled);
   if (segment.length >= SEGMENT_BYTES) [segments, length] = [[...segments, deflate(segment)], length + settled.length];
@@ -38,8 +41,8 @@ export function pack({ state, packed }: Pick<Execution, 'state' | 'packed'>): Ca
 }
 
 /**
- * In one piece with its format inside, so that a client can pass it on unread. If it does not fit it is trimmed, which
- * the execution that takes it up records. Undefined if even that is not enough.
+ * Packs the state in one piece with its format inside, so that a client can pass it on unread. A state that is too
+ * large is trimmed, and the execution that receives it records the trim. Undefined if it still does not fit.
  */
 export function packWhole(conversation: Conversation, maxBytes: number): Uint8Array | undefined {
   const mayFit = leastBytesOf(conversation.transcript.entries) <= maxBytes;
@@ -47,7 +50,7 @@ export function packWhole(conversation: Conversation, maxBytes: number): Uint8Ar
   if (whole && whole.length <= maxBytes) return whole;
   const fits = trimToFit(conversation.transcript, maxBytes, (entries, trim) => {
     const transcript = { ...conversation.transcript, entries };
-    // The sizes count what is gone, too.
+    // The sizes also cover entries that only the store holds, so subtract rather than recompute.
     const [before, after] = [conversation.transcript.entries, entries].map(sizeOfAll) as [Size, Size];
     transcript.bytes -= before.bytes - after.bytes;
     transcript.tokens = Math.max(0, transcript.tokens - before.tokens + after.tokens);
@@ -57,7 +60,7 @@ export function packWhole(conversation: Conversation, maxBytes: number): Uint8Ar
   return fits && whole;
 }
 
-/** For an execution that must roll over, though no summary has made room. */
+/** The trim that makes the state fit, for an execution that must roll over though no summary has made room. */
 export function trimForCarrying({ state }: Execution): Trimmed | undefined {
   // `pack` compresses in segments, which is a little larger.
   const maxBytes = carriedBytesFor(state.definition?.codecGrowth) - SEGMENT_BYTES;
@@ -68,7 +71,7 @@ export function trimForCarrying({ state }: Execution): Trimmed | undefined {
   );
 }
 
-/** For readers. It works on the state of any release, since later formats only add to a conversation. */
+/** Unpacks carried state for readers. It works for any release, since later formats only add to a conversation. */
 export function unpackConversation([head, ...segments]: Carried): { conversation: Conversation; packed: Packed } {
   const conversation = ArrayBuffer.isView(head) ? inflate<Conversation>(head) : head;
   const { transcript } = conversation;
@@ -77,7 +80,10 @@ export function unpackConversation([head, ...segments]: Carried): { conversation
   return { conversation, packed: { segments, length: older.length, compactions: transcript.compactions } };
 }
 
-/** Throws for a later format. That fails only the workflow task, so a newer worker takes the thread. */
+/**
+ * Unpacks carried state for the workflow. A later format throws, which fails only the workflow task, so a newer worker
+ * takes over.
+ */
 export function unpack(
   { version }: Continuation,
   carried: Carried,

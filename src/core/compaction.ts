@@ -7,7 +7,7 @@ import { BYTES_PER_TOKEN, filesOf, isOutput, lastReplyIndex, sizeOf, TOKENS_PER_
 
 // What a compaction removes, and what it keeps in its place.
 
-// Shares of the room.
+// Fractions of the room that the model's window leaves for the transcript.
 const RECENT_STEPS = 0.2;
 const LAST_STEP = 0.45;
 const KEPT_WORDS = 0.15;
@@ -49,8 +49,8 @@ export function wordsIn(entries: Entry[]): KeptWords[] {
 }
 
 /**
- * The latest task comes first, then an operator's words, the user's steers and older prompts, and last events, each from
- * the newest. Only the task is ever cut.
+ * Chooses the messages that a summary keeps verbatim. Priority: the latest task, an operator's messages, the user's
+ * steers and older prompts, then events, each newest first. Only the task is ever shortened.
  */
 export function chooseWords(
   words: KeptWords[],

@@ -14,11 +14,12 @@ import type { BackgroundCall, QueuedSteer, TurnState } from './state.js';
 import { lastReply, openCalls } from './transcript.js';
 import { acceptReply, isAtBoundary, isHurried } from './turn.js';
 
-// How a rerun takes what its client tells it. The client has these events already, so history need not get them again.
+// Applies the cues that a rerun's client sends. The client already has these events, so they are not recorded in
+// history.
 
 const STOPPED: CallOutcome = { status: 'unknown', text: 'The turn ended before this call did.', trusted: true };
 
-/** Leaves no call open, so a rerun never has a batch to run. */
+/** Applies a reply and the cues that follow it. Every call gets a result here, so a rerun never has a batch to run. */
 export function followCues(execution: Execution, cues: Cue[], reply?: ModelFinished): void {
   const { state } = execution;
   // Hooks do not run, so the recorded verdict stands in.
@@ -56,12 +57,12 @@ function follow(execution: Execution, turn: TurnState, cue: Cue): void {
       return;
     }
     case 'report':
-      // At one boundary reports come before steers, so a request lay between these.
+      // A boundary delivers reports before steers. A report that follows a steer therefore had a request in between.
       if (state.steers.length > 0 || (cue.apart && !turn.isAsked)) giveUpRequest(execution, turn, cue.apart);
       return finish(execution, cue.call, cue.tool, cue.outcome);
     case 'steer':
       if (cue.apart && !turn.isAsked) giveUpRequest(execution, turn, true);
-      // It came as the model answered, which keeps a turn going.
+      // The steer arrived while the model was answering, which keeps the turn going.
       if (cue.urgent && turn.ending && endsInAnswer(state)) [turn.answer, turn.ending] = [turn.ending, undefined];
       if (cue.urgent && cue.apart && !isHurried(execution, turn)) turn.givenUp = (turn.givenUp ?? 0) + 1;
       return queue(execution, cue, 'expire');
@@ -77,7 +78,10 @@ function follow(execution: Execution, turn: TurnState, cue: Cue): void {
   }
 }
 
-/** As if a request had delivered what waits, and had got no reply. It costs nothing, since it is never made. */
+/**
+ * Imitates a request that delivered the pending reports and steers but got no reply. No request is made, so it costs
+ * nothing.
+ */
 function giveUpRequest(execution: Execution, turn: TurnState, isAsked: boolean | undefined): void {
   if (!turn.answer && (isAtBoundary(execution.state, turn) || isHurried(execution, turn))) {
     deliverReports(execution, turn);
@@ -95,7 +99,7 @@ function queue(execution: Execution, cued: CuedSteer, ifMissed: 'keep' | 'expire
   steer.kept = earlier;
 }
 
-/** A smaller window leaves less room for a result than the recorded one had. */
+/** Gives a call its recorded result, clipped because the rerun's model may have a smaller window. */
 function finish(execution: Execution, call: string, tool: string, outcome: CallOutcome): void {
   const turn = execution.state.turn as TurnState;
   const waiting = backgroundCall(turn, call);

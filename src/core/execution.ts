@@ -12,33 +12,36 @@ import { applyFact, releaseArchived } from './transcript.js';
 import { noteTrouble } from './trouble.js';
 import { addUsage } from './usage.js';
 
-/** A thread within one workflow execution. All that changes it is synchronous, so no signal can arrive halfway. */
+/** A thread within one workflow execution. Every change to it is synchronous, so no signal can arrive halfway. */
 export interface Execution extends Surroundings {
   state: ThreadState;
-  /** The part of the transcript that came compressed, and is handed on as it came. */
+  /** The part of the transcript that arrived compressed, and is passed on without compressing it again. */
   packed?: Packed;
-  /** Once it is set, the state's steers and prompts change only through it. */
+  /** Once this is set, change the state's steers and prompts only through it. */
   queues?: Queues;
-  /** The length of the texts in the first `facts` of the journal, as long as that begins with `first`. */
+  /**
+   * A cache of the total text length of the journal's first `facts` events. Valid while the journal starts with
+   * `first`.
+   */
   journalText?: { first: Fact | undefined; facts: number; length: number };
-  /** The agent was sought and not found, so no steer need wait to learn its `ifMissed`. */
+  /** Loading the agent failed, so steers need not wait to learn the agent's `ifMissed`. */
   lacksAgent?: boolean;
   /** Events that history does not hold yet. */
   journal: Fact[];
-  /** The events of the latest workflow task. A terminated thread's may never have reached history. */
+  /** The events of the latest workflow task. If the thread was terminated, they may never have reached history. */
   latest?: { time: number; facts: Fact[] };
-  /** The size of the large decisions that the latest workflow task has taken. */
+  /** The total size of the large decisions that the latest workflow task has accepted. */
   decided?: { time: number; bytes: number };
-  /** Of the control that is being applied, until an event has taken it. */
+  /** The control being applied. The next recorded event takes these fields, and clears this. */
   echo?: { controlId: string; signal: SignalName };
   /** Steers that the running children are still to get. */
   forChildren?: PendingSteer[];
   /** The thread closes once its turn has ended, whatever is queued. */
   abandoned?: boolean;
   closed?: CloseReason;
-  /** Of a child agent. One that was resumed by hand has no parent to tell. */
+  /** Set for a child agent, unless it was resumed by hand and so has no parent to report to. */
   parentId?: string;
-  /** By the name of the work that keeps failing. */
+  /** The current outages, by the name of the work that keeps failing. */
   outages?: Map<string, Outage>;
   /** Why a call cannot start. */
   blocked?: string;
@@ -50,7 +53,7 @@ export type CloseReason = Extract<Fact, { type: 'thread.closed' }>['reason'];
 
 export interface Packed {
   segments: Uint8Array[];
-  /** How many entries they hold, and after how many compactions. */
+  /** How many entries the segments hold, and the number of compactions when they were packed. */
   length: number;
   compactions: number;
 }
@@ -59,22 +62,22 @@ export interface Packed {
 export interface Surroundings {
   now(): number;
   newId(): string;
-  /** Ask each time: an execution of an earlier format changes to the current rules once it is no longer replayed. */
+  /** Call this each time: an execution of an earlier format switches to the current rules once its replay has ended. */
   rules(): Rules;
 }
 
-/** Every decision that a stored format makes its own way, and that replay therefore has to repeat. */
+/** Every decision that differs between stored formats. A replay must decide as the history's format did. */
 export interface Rules {
   activities: Record<keyof typeof ACTIVITIES, string>;
-  /** The part of a signal that counts, or nothing if there is no such signal. */
+  /** The part of a signal's argument that this format knows. Undefined if the format has no such signal. */
   admit(signal: SignalName, argument: unknown): { argument: unknown } | undefined;
-  /** The part of the workflow's input that counts, beside its prompt. */
+  /** The part of the workflow's input that this format knows, apart from the prompt. */
   admitInput(input: object): object;
-  /** An event as it is stored, or nothing if there is no such event. */
+  /** An event as this format stores it. Undefined if the format has no such event. */
   stored(fact: Fact): Fact | undefined;
-  /** An entry as it is stored. */
+  /** An entry as this format stores it. */
   held(entry: Entry): Entry;
-  /** Whether a steer is told that it is kept, though the agent was not found. */
+  /** Whether a steer gets `steer.kept` even if the agent was not found. */
   keepsWithoutAgent: boolean;
   /** Whether the turn waits for the outcome of a request or a summary that it has given up. */
   awaitsAbandoned: boolean;
@@ -86,28 +89,33 @@ export interface Rules {
   childrenOutliveExecutions: boolean;
   /** Whether a call that is written as text is asked for again, and a turn ends whose calls keep failing. */
   watchesProgress: boolean;
-  /** Whether refusals, outages, failures and what holds up a child are noted, and reach the search attributes. */
+  /** Whether refusals, outages, failures and what holds up a child are tracked, and shown in the search attributes. */
   showsTrouble: boolean;
   /** Whether the agent may be loaded without an ordinary activity of its own. */
   sparesLoads: boolean;
   childIdOf(parentId: string, call: string): string;
-  /** What the model is told of a call that left no result. A replay must write the words that it has already read. */
+  /**
+   * What the model is told of a call that left no result. A replay must reproduce the words that the model has read.
+   */
   unknownOutcome(cause: 'stopped' | 'lost'): string;
   /** The values of the memo upserts that record these events. */
   memosOf(facts: Fact[]): unknown[];
   /** The tokens that the transcript may take, at four bytes each. */
   roomOf(state: ThreadState): number;
   needsCompaction(state: ThreadState): boolean;
-  /** The activity's input, or nothing if no compaction would help. */
+  /** The input for the compaction's activity. Undefined if no compaction would help. */
   planCompaction(execution: Execution, why: Why): object | undefined;
   /** Takes the activity's result, which is undefined if it failed. */
   settleCompaction(execution: Execution, why: Why, plan: object, result: unknown): 'done' | 'nothing' | 'failed';
   /** False if it is not worth compressing the state to see whether it fits a payload. */
   mayFit(state: ThreadState): boolean;
-  /** A summary outlasts an outage. So it has to give way to what cannot wait, and a full history brings a trim. */
+  /**
+   * Whether a summary is retried through an outage. If so, it must yield to urgent work, and a full history forces a
+   * trim.
+   */
   summariesWait: boolean;
   learn(execution: Execution, overflow: Overflow | undefined): void;
-  /** Nothing if there is nothing left to try. */
+  /** The trim to try after an overflow. Undefined if there is nothing left to try. */
   trimUnread(state: ThreadState, overflow: Overflow | undefined, overflows: number): Trimmed | undefined;
 }
 
@@ -117,7 +125,7 @@ export interface Why extends Pick<CompactInput, 'keep'> {
   model?: ModelWindow;
 }
 
-/** For an event that the workflow itself decided on. */
+/** Applies an event that the workflow itself decided on, and adds it to the journal. */
 export function record(execution: Execution, decided: Fact): void {
   const { echo } = execution;
   execution.echo = undefined;
@@ -130,7 +138,7 @@ export function record(execution: Execution, decided: Fact): void {
   absorb(execution, fact);
 }
 
-/** For an event that history already holds, as an activity's result. */
+/** Applies an event to the state without journaling it, as when history already holds it as an activity's result. */
 export function absorb({ state, rules, now }: Execution, fact: Fact): void {
   follow(state, fact, rules().held);
   if (rules().showsTrouble) noteTrouble(state, fact, now());
@@ -140,7 +148,7 @@ export function absorb({ state, rules, now }: Execution, fact: Fact): void {
     state.task = preview(taskOf(state) ?? '', 300);
     releaseArchived(state.transcript);
   }
-  // The provider's count replaces the estimate of what a compaction left, which a PDF can put far off.
+  // The provider's count replaces the estimated size after a compaction. With a PDF, the estimate can be far off.
   if (fact.type === 'model.finished' && !fact.multiPass && state.compactedTo && !state.compactedTo.isCounted) {
     state.compactedTo = { ...state.compactedTo, tokens: fact.usage.inputTokens, isCounted: true };
   }
@@ -153,11 +161,11 @@ export function absorb({ state, rules, now }: Execution, fact: Fact): void {
   if (waiting) waiting.outcome = { status, text, images, whole };
 }
 
-/** The conversation is a fold of the events. The workflow and every reader of history use this same one. */
+/** Applies one event to a conversation. The workflow and every reader of history share this function. */
 export function follow(conversation: Conversation, fact: Fact, held?: Rules['held']): void {
   applyFact(conversation.transcript, fact, held);
   const { route } = conversation;
-  // A new summary has other files than the one whose files were refused.
+  // The provider refused the old summary's files. The new summary has different files, so show them.
   if (fact.type === 'transcript.compacted' && route?.hiddenImages?.includes('summary')) {
     conversation.route = { ...route, hiddenImages: route.hiddenImages.filter((name) => name !== 'summary') };
   }

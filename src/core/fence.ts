@@ -19,7 +19,7 @@ function lookalike(phrase: string): string {
   return words.map((word) => [...word].map(letter).join('[\\p{Cf}\\p{M}]*')).join('[^\\p{L}\\p{N}]*');
 }
 
-/** These words are common enough to count only after a bracket. */
+/** Like `lookalike`, but only after an opening bracket, for words that are common in ordinary text. */
 function labelLike(words: string): string {
   return `[\\[［【⟦][\\s\\p{Cf}*_]{0,8}${lookalike(words)}`;
 }
@@ -49,7 +49,7 @@ export function fence(text: string): string {
   return `${FENCE.open}\n${defuse(text)}\n${FENCE.close}`;
 }
 
-/** A message so that the model can tell who wrote it, and so that it cannot pass for another's. */
+/** A message's text as the model gets it: labelled by role, with anything that imitates another role defused. */
 export function spoken({ text, role }: Pick<PromptEntry, 'text' | 'role'>): string {
   if (role === 'event') return `${EVENT_LABEL}\n${fence(text)}`;
   if (role === 'operator') return `${OPERATOR_LABEL}\n<${OPERATOR_TAG}>\n${defuse(text)}\n</${OPERATOR_TAG}>`;

@@ -12,8 +12,8 @@ import { runningTurn, type ThreadState } from './state.js';
 import { lastReply, lastReplyIndex, openCalls } from './transcript.js';
 import { NO_USAGE } from './usage.js';
 
-// How release 0.1.0 decided. An execution that it began is replayed by these rules, so they must never change.
-// What they share with the current rules, such as limits, parsing and sizes, is held in place by its saved histories.
+// The rules of release 0.1.0. Executions that it began are replayed by them, so they must never change. Its saved
+// histories guard what is shared with the current rules, such as limits, parsing and sizes.
 
 const SIGNALS: Partial<Record<SignalName, string[]>> = {
   steer: ['text', 'id', 'from', 'ifMissed', 'turn'],
@@ -64,13 +64,13 @@ export const FORMAT_1_RULES: Rules = {
 
   admitInput: (input) => pick(input, ['agent', 'keepOpen', 'context', 'parent']),
 
-  // An event that no other command carries is a command itself, so no later one may appear.
+  // An event that no other command carries becomes a memo upsert, so a newer kind of event would break replay.
   stored(fact) {
     const fields = fact.type === 'signal.ignored' ? [...EVENT_FIELDS, 'signal'] : EVENT_FIELDS;
     return EVENTS.includes(fact.type) ? (pick(fact, fields) as Fact) : undefined;
   },
 
-  // Their sizes decided when to compact.
+  // Entry sizes decided when to compact, so newer fields must be left out.
   held: (entry) => pick(entry, ENTRY_FIELDS) as unknown as Entry,
 
   keepsWithoutAgent: false,
@@ -136,7 +136,7 @@ export const FORMAT_1_RULES: Rules = {
   trimUnread: () => undefined,
 };
 
-/** What its activity for a summary was given, and gave. */
+/** The input of format 1's summary activity. `Format1Summary` is its result. */
 export interface Format1Plan {
   removed: number;
 }
@@ -146,12 +146,15 @@ export interface Format1Summary {
   usage: Usage;
 }
 
-/** Its workflow knows no store, and takes a built-in tool of any later kind for a child agent. */
+/**
+ * Whether format 1 can run this tool. Its workflow has no store, and mistakes any newer built-in tool for a child
+ * agent.
+ */
 export function suitsFormat1(builtin: Builtin | undefined): boolean {
   return !builtin || ['ask', 'sleep', 'agent'].includes(builtin.kind);
 }
 
-/** It took no PDF and no reference. */
+/** Format 1 accepted no PDF and no reference to a stored file. */
 function admitImage(image: unknown): unknown {
   if (!isObject(image)) return image;
   return image.mediaType === 'application/pdf' ? {} : pick(image, ['mediaType', 'data']);

@@ -38,7 +38,7 @@ export function withdrawReplaced(execution: Execution, newer: SteerInput): void 
   if (replaced) settle(execution, replaced, 'withdrawn', 'a newer message with its key has replaced it');
 }
 
-/** As an entry has it. */
+/** A role as entries hold it: undefined for the user. */
 function roleOf({ role }: Pick<SteerInput, 'role'>): PromptEntry['role'] {
   return role === 'user' ? undefined : role;
 }
@@ -49,7 +49,7 @@ export function queueSteer(execution: Execution, steer: QueuedSteer): void {
   const idle = !running;
   if (steer.urgent && !(running && isFor(running, steer))) steer.urgent = undefined;
   const { id, from, ifMissed, turn, urgent, role, key, children } = steer;
-  // One that expires at once must not take the key of one that stays.
+  // A steer that expires at once is not queued, so it cannot take over the key of a pending steer.
   const isWanted = isInReach(state, steer);
   if (isWanted) queuesOf(execution).addSteer(steer);
   record(execution, {
@@ -83,7 +83,7 @@ export function withdrawSteer(execution: Execution, { id, from, role }: Signals[
   return undefined;
 }
 
-/** The steer, or else why there is none. */
+/** The pending steer, or else the reason why there is none. */
 function findPending(execution: Execution, id: string, role: Role | undefined): QueuedSteer | string {
   const steer = queuesOf(execution).steer(id);
   if (!steer) return `steer ${id} is not pending`;
@@ -116,7 +116,7 @@ export function drainInbox(
 
 /** The steers that an interrupt's message takes along, if that message is the next prompt. */
 export function takenAlong({ state, rules, abandoned }: Execution): QueuedSteer[] {
-  // Only such a message has an arrival below zero.
+  // Only an interrupt's message has a negative `arrival`.
   const before = -(state.prompts[0]?.arrival ?? 0);
   if (before <= 0 || abandoned || !rules().steersOutliveTurns) return [];
   return state.steers.filter((steer) => steer.arrival < before && !steer.turn && policyOf(state, steer) === 'keep');
@@ -179,7 +179,10 @@ function hasRoomForFiles(execution: Execution, added: InboxLoad): boolean {
   );
 }
 
-/** A backlog of edits can hold far more text than the inbox, and more than one workflow task may record. */
+/**
+ * The text for an event, cut to a preview once the journal is large. A backlog of edits can hold far more text than the
+ * inbox, and more than one workflow task may record.
+ */
 function textForEvent(execution: Execution, text: string): string {
   if (text.length <= 200) return text;
   const { journal, journalText } = execution;
@@ -225,7 +228,7 @@ export function startNextTurn(execution: Execution): void {
   const { id, from, text, images } = prompt;
   if (state.nextAgent) [state.agent, state.nextAgent] = [state.nextAgent, undefined];
   state.turn = newTurn((state.turn?.number ?? 0) + 1, execution.now());
-  // An interrupt is echoed by the start of its turn.
+  // An interrupt's id belongs on `turn.started`, so keep it off the steers that are delivered first.
   const { echo } = execution;
   execution.echo = undefined;
   drainInbox(execution, state.turn, along);
@@ -235,7 +238,7 @@ export function startNextTurn(execution: Execution): void {
 
 const HASH_LENGTH = 10;
 
-// Ids travel as one string of 51-bit hashes, each after a space: small to carry, and nothing to parse.
+// Seen ids are carried as one string of 51-bit hashes, each after a space: small, and with nothing to parse.
 function tokenOf(kind: IdKind, id: string): string {
   const digest = new DataView(sha256(`${kind}:${id}`).buffer);
   const hash = (digest.getUint32(0) >>> 13) * 2 ** 32 + digest.getUint32(4);
@@ -250,10 +253,10 @@ export function remember(state: ThreadState, kind: IdKind, id: string): void {
   state.seenIds = (state.seenIds + tokenOf(kind, id)).slice(-LIMITS.rememberedIds * (HASH_LENGTH + 1));
 }
 
-/** A reader who looks for an old id goes through about this many turns. */
+/** A search for an old id reads about this many turns. */
 const TURNS_BETWEEN_LANDMARKS = 16;
 
-/** For the start of an execution. */
+/** Notes where `seenIds` ends as an execution starts, so that readers can tell which executions to search for an id. */
 export function leaveLandmark(state: ThreadState, runId: string): void {
   const { seenIds, landmarks = [] } = state;
   const turn = state.turn?.number ?? 0;

@@ -31,7 +31,7 @@ const WORKFLOW_INPUT = {
   parent: optional(PARENT, 'Set for a child agent.'),
 };
 
-/** The Temporal UI offers to start a workflow with the input of any execution. */
+/** The error for an input that was copied from a later execution, which the Temporal UI offers to do. */
 const COPIED_INPUT =
   'This input was copied from a later execution of a thread, and cannot start one. For a new thread, give {"agent":"NAME","prompt":"TEXT"}. To branch off the other thread with its conversation, run: midcourse fork THREAD --prompt TEXT';
 
@@ -82,7 +82,7 @@ function goOn(execution: Execution, input: Partial<Continuation>, trim?: Trimmed
   return execution;
 }
 
-/** A fork brings only a conversation, and the steers that wait at its boundary. */
+/** The state of a new fork, which brings only a conversation and the steers pending at its boundary. */
 function forkedState(
   { state: conversation, now }: Execution,
   { turn, step }: Position,
@@ -98,7 +98,7 @@ function forkedState(
   return state;
 }
 
-/** The steers and prompts stay in the state, for `resume` to take up. */
+/** Closes the thread. Pending steers and prompts stay in the state, for `resume`. */
 export function closeThread(execution: Execution, reason: CloseReason): void {
   execution.closed = reason;
   for (const { id, from } of execution.state.steers) {
@@ -110,7 +110,7 @@ export function closeThread(execution: Execution, reason: CloseReason): void {
   record(execution, { type: 'thread.closed', reason, parentId: execution.parentId });
 }
 
-/** Whether the latest turn stopped short of an answer that stands. */
+/** Whether the latest turn can be resumed, because it ended without an accepted answer. */
 export function canGoOn(state: ThreadState): boolean {
   const status = state.turn?.ending?.status;
   if (!state.turn || status === 'completed') return false;
@@ -128,7 +128,10 @@ const LOST: CallOutcome = {
   trusted: true,
 };
 
-/** Takes up the state of a closed or forked thread. With a new prompt on its way, the old turn is only wound up. */
+/**
+ * Reopens the state of a closed or forked thread. If a new prompt comes with it, the old turn is ended rather than
+ * resumed.
+ */
 export function reopen(execution: Execution, { prompt, keepOpen }: Partial<Continuation>): void {
   const { state } = execution;
   const { turn } = state;
@@ -168,7 +171,10 @@ export function reopen(execution: Execution, { prompt, keepOpen }: Partial<Conti
   }
 }
 
-/** Work that needs no worker has gone on, and is taken up again. */
+/**
+ * Settles the calls that were running when the thread stopped. Calls that need no worker have gone on, and are awaited
+ * again.
+ */
 function settleLostCalls(execution: Execution, turn: TurnState): void {
   const inBatch = openCalls(execution.state.transcript.entries).map(({ id }) => id);
   for (const call of [...inBatch, ...(turn.background ?? []).map(({ call }) => call)]) {

@@ -3,7 +3,10 @@ import { jsonBytes } from '../protocol/text.js';
 
 // Events that no other command carries are recorded as upserts of the memo, which history keeps.
 
-/** Temporal Cloud terminates a workflow whose memo passes 40 KB. This leaves room for a codec, and for the user's own. */
+/**
+ * Temporal Cloud terminates a workflow whose memo passes 40 KB. This leaves room for a codec, and for the user's own
+ * fields.
+ */
 const MEMO_ROOM = 24 * 1024;
 
 /** A piece of the JSON of an event that is too large for one memo. Its pieces follow each other in history. */
@@ -19,7 +22,7 @@ export function memosOf(facts: Fact[]): (Fact[] | MemoPiece)[] {
   );
 }
 
-/** In order. One that is larger than `maxBytes` is a group of its own. */
+/** Splits events into groups of at most `maxBytes`, in order. A larger event gets a group of its own. */
 export function inGroups(facts: Fact[], maxBytes: number): Fact[][] {
   const groups: Fact[][] = [];
   let room = 0;

@@ -7,15 +7,15 @@ import { type Execution, record } from './execution.js';
 import type { BackgroundCall, Stall, ThreadState, TurnState } from './state.js';
 import { isOutput, lastReply, lastReplyIndex } from './transcript.js';
 
-// Ends a turn whose calls keep failing while nothing new succeeds. Calls that only succeed are never held against it.
+// Ends a turn whose calls keep failing while nothing new succeeds. A turn whose calls all succeed is never ended here.
 
 const FAILURES: CallStatus[] = ['error', 'denied', 'timeout', 'unknown'];
 
-/** These bound what a turn carries. */
+/** These bound the size of the state that a turn carries. */
 const REMEMBERED_RESULTS = 64;
 const FAILURES_A_STEP = 16;
 
-/** After this many steps in a row without a failure, as in long polling, the earlier ones were slips. */
+/** After this many steps in a row without a failure, as in long polling, earlier failures are forgotten. */
 const CLEAN_STEPS = 10;
 
 /** A model that sleeps this long between tries is waiting, and not stuck. */
@@ -27,14 +27,17 @@ interface Outcome {
   call: string;
   result: string;
   hasFailed: boolean;
-  /** It can be progress: it has succeeded, or it is a command that may have done its work before it failed. */
+  /**
+   * The result can count as progress: the call succeeded, or it is a command that may have done work before it failed.
+   */
   hasRun: boolean;
   hasWaited: boolean;
 }
 
 /**
  * Judges the results that the next request is about to carry, once for each step. It warns the model at half of a
- * limit, and ends the turn at the limit. `background` are the calls that were there before their results were delivered.
+ * limit, and ends the turn at the limit. `background` lists the background calls as they were before their results were
+ * delivered.
  */
 export function watchProgress(execution: Execution, turn: TurnState, background: BackgroundCall[] = []): void {
   const outcomes = latestOutcomes(execution.state, turn, background);
@@ -61,7 +64,7 @@ export function watchProgress(execution: Execution, turn: TurnState, background:
   act(execution, turn, worst, stall.steps);
 }
 
-/** The model has learned something, a call that failed works now, or it has waited for a person or a while. */
+/** Progress is a new result, a success of a call that failed before, or a wait for a person or a long sleep. */
 function isProgress({ call, result, hasFailed, hasRun, hasWaited }: Outcome, { failures, results }: Stall): boolean {
   return hasWaited || (hasRun && !results.includes(result)) || (!hasFailed && call in failures);
 }
@@ -89,7 +92,10 @@ function act(
   }
 }
 
-/** None until a call of the turn has failed, so a turn that goes well computes and carries nothing. */
+/**
+ * The outcomes of the latest step's calls. Empty until a call has failed, so a healthy turn computes and carries
+ * nothing.
+ */
 function latestOutcomes(
   { transcript, definition }: ThreadState,
   turn: TurnState,
@@ -109,7 +115,7 @@ function latestOutcomes(
     const { tool, status, text, images } = entry;
     const input = inputs.get(entry.call) ?? {};
     const call = shortDigestOf(JSON.stringify([tool, input], inOrder));
-    // A result that was cut names its call.
+    // A clipped result contains its call id, which would make equal results differ.
     const result = shortDigestOf(JSON.stringify([call, status, text.replaceAll(entry.call, ''), images]));
     const kind = definition?.tools.find(({ name }) => name === tool)?.builtin?.kind;
     const hasRun = status === 'ok';

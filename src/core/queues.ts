@@ -3,7 +3,7 @@ import type { SteerInput } from '../protocol/operations.js';
 import { jsonBytes, sumOf } from '../protocol/text.js';
 import type { QueuedPrompt, QueuedSteer, ThreadState } from './state.js';
 
-/** What pending steers take up. One that became a prompt goes on counting. */
+/** The room that pending steers take up. A steer that became a prompt still counts. */
 export interface InboxLoad {
   bytes: number;
   files: number;
@@ -12,12 +12,12 @@ export interface InboxLoad {
 }
 
 /**
- * Changes a state's steers and prompts, and keeps their ids and sizes at hand. Going through them for each signal would
- * make a backlog of thousands outlast its workflow task.
+ * Changes a state's steers and prompts, and indexes their ids and sizes. Scanning the queues for each signal would make
+ * a backlog of thousands time out its workflow task.
  */
 export class Queues {
   readonly inbox: InboxLoad = { bytes: 0, files: 0, fileBytes: 0, inlineBytes: 0 };
-  /** What the prompts that were never steers take as JSON. */
+  /** The JSON size of the queued prompts that were never steers. */
   promptBytes = 0;
   readonly #steers = new Map<string, QueuedSteer>();
   readonly #byKey = new Map<string | undefined, QueuedSteer>();
@@ -58,7 +58,7 @@ export class Queues {
     this.#countSteer(steer, -1);
   }
 
-  /** In the order of arrival. */
+  /** Inserts a prompt in order of arrival. */
   addPrompt(prompt: QueuedPrompt): void {
     const { prompts } = this.state;
     let [low, high] = [0, prompts.length];

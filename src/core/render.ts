@@ -25,23 +25,31 @@ type Rendered = Message<Attachment>;
 const NO_REPLY = '(no reply)';
 export const BRIDGE: Rendered = { role: 'assistant', text: '(stopped here)', calls: [] };
 
-/** Names all that shapes a request apart from its entries. Signed data is valid only under the prefix that it came from. */
+/**
+ * The prefix: a key for everything that shapes a request apart from its entries. Signed data is valid only under the
+ * prefix that it came from.
+ */
 export function prefixOf(definition: Definition, route: Route, compactions: number): string {
   const { model, delivery, generation } = route;
   return [model, delivery, definition.prefix ?? definition.hash, compactions, generation].join(' ');
 }
 
-/** Unsigned reasoning is only text, so it outlasts a change of route, until the provider refuses the reasoning itself. */
+/**
+ * The prefix for unsigned reasoning. That is plain text, so it stays valid across route changes until the provider
+ * refuses it.
+ */
 export function unsignedPrefixOf(definition: Definition, route: Route, compactions: number): string {
   return [route.model, 'unsigned', definition.prefix ?? definition.hash, compactions, route.staleAt ?? 0].join(' ');
 }
 
-/** Whether `tool-marker` puts it inside the tool message that it follows. */
+/** Whether `tool-marker` delivery puts this entry inside the tool message before it. */
 export function joinsResult(entry: Entry): boolean {
   return (entry.type === 'steer' || entry.type === 'report') && !entry.apart;
 }
 
-/** The same entries under the same prefix always give the same messages, which is what keeps prompt caches warm. */
+/**
+ * Renders entries as a model's input. The same entries and prefix always give the same messages, so prompt caches hit.
+ */
 export function render(
   definition: Definition,
   route: Route,
@@ -74,7 +82,10 @@ export function render(
   return { system, tools, messages, delivery };
 }
 
-/** For a model that takes no user message after a tool message. Only what has authority goes inside the marker. */
+/**
+ * Appends a message to a tool message, for a model that accepts no user message there. Only a user's or an operator's
+ * steer goes inside the marker.
+ */
 function merged(
   into: ToolMessage<Attachment>,
   { text, images: files = [] }: UserMessage<Attachment>,
@@ -145,7 +156,7 @@ function toMessage(entry: Entry, prefixes: string[], route: Route): Rendered {
   }
 }
 
-/** The other roles have labels of their own. */
+/** The labels before a steer. Operators' messages and events get their role's label from `spoken`. */
 function labelOf({ role, earlier }: SteerEntry): string {
   return (role ? '' : `${STEER_LABEL}\n`) + (earlier ? `${EARLIER_LABEL}\n` : '');
 }

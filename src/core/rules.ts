@@ -14,10 +14,13 @@ import { lastReply, unreadFrom } from './transcript.js';
 import { leastBytesOf, trimUnread } from './trim.js';
 import { densityOf, keyOf, needsCompaction, nextCapacityOf, nextModelOf } from './window.js';
 
-/** An input is made smaller this many times for one request: by two compactions, and then by trims. */
+/** How many times an input may be shrunk for one request: by two compactions, and then by trims. */
 const OVERFLOWS = 8;
 
-/** How this release decides. To change a decision after a release, make it a rule, and give earlier formats theirs. */
+/**
+ * The rules of this release. To change a decision after a release, make it a rule, and keep the old behaviour in the
+ * earlier format's rules.
+ */
 export const CURRENT_RULES: Rules = {
   activities: ACTIVITIES,
   admit: (_signal, argument) => ({ argument }),
@@ -61,9 +64,10 @@ export const CURRENT_RULES: Rules = {
 function planCompaction({ state }: Execution, { cause, keep, model }: Why): Partial<CompactInput> | undefined {
   const { entries, offset = 0 } = state.transcript;
   if (!offset && gainsNothing(entries, unreadFrom(entries))) return undefined;
-  // The state of a thread with a store is large only for what the model has yet to read.
+  // With a store, only unread entries can make the state large, and a summary does not remove those.
   if (cause === 'payload' && state.definition?.store) return undefined;
-  // Once the model has answered since, a summary that fails again is at fault itself, and waiting would cure nothing.
+  // If the model has answered since a summary last failed, the summary request itself is at fault, and waiting will not
+  // help.
   const hasFailedBefore = (state.summaryFailedAfter ?? lastReplyId(entries)) !== lastReplyId(entries);
   return {
     keep,

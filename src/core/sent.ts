@@ -3,7 +3,10 @@ import type { Json } from '../protocol/json.js';
 import type { SentRequest } from '../protocol/middleware.js';
 import type { Message, ModelInput } from '../protocol/model.js';
 
-/** A request as middleware left it. `parts` are those recorded so far. Undefined if one was too large to record. */
+/**
+ * Rebuilds a request as middleware left it, from the `parts` recorded so far. Undefined if a part was too large to
+ * record.
+ */
 export function asSent(
   rendered: ModelInput<Attachment>,
   { system, tools, messages }: SentRequest,

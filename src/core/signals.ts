@@ -46,10 +46,10 @@ const HANDLERS: { [Name in SignalName]: (execution: Execution, input: Signals[Na
   close: becomeJob,
 };
 
-/** A whole batch's decisions of this size fit any workflow task. */
+/** Decisions below this size are not counted: a whole batch of them fits any workflow task. */
 const SMALL_DECISION_BYTES = 1024;
 
-/** The one way into a thread. Whatever the argument, the signal leaves an event and no exception. */
+/** The entry point for every signal. Whatever the argument, it records an event and does not throw. */
 export function receive(execution: Execution, signal: SignalName, sent: unknown, cameWithReset = false): void {
   const admitted = execution.rules().admit(signal, sent);
   if (!admitted) return;
@@ -66,7 +66,7 @@ export function receive(execution: Execution, signal: SignalName, sent: unknown,
     const reason = `${controlId} was received before`;
     record(execution, { type: 'signal.ignored', signal, from, reason, controlId, repeated: true });
   } else if (cameWithReset || !hasRoomInTask(execution, signal, input)) {
-    // Its id is not remembered, so that it can be sent again.
+    // The control's id is not remembered, so the sender can send it again.
     execution.state.hasUnlistedIds = true;
     const reason = cameWithReset
       ? 'a reset has sent this again: send it once more if it still holds'
@@ -82,7 +82,10 @@ export function receive(execution: Execution, signal: SignalName, sent: unknown,
   execution.echo = undefined;
 }
 
-/** What a decision holds is recorded twice, and Temporal fails for ever a workflow task that writes over 4 MB. */
+/**
+ * Whether this workflow task has room for a decision. Its content is recorded twice, and Temporal permanently fails a
+ * task that writes over 4 MB.
+ */
 function hasRoomInTask(execution: Execution, signal: SignalName, input: object): boolean {
   const bytes = operationOf(signal).control?.waitingCall ? jsonBytes(input) : 0;
   if (bytes < SMALL_DECISION_BYTES) return true;
@@ -126,7 +129,7 @@ function send(execution: Execution, { agent, ...input }: SendInput): void {
   }
 }
 
-/** It can do several things. The first event echoes its id, so the weightiest comes first. */
+/** An interrupt can record several events. Only the first echoes its id, so the most important is recorded first. */
 function interrupt(execution: Execution, input: InterruptInput): string | undefined {
   const { state } = execution;
   const { id, from, text, close, role } = input;
@@ -162,10 +165,10 @@ function approve(execution: Execution, { call, input, from, sentAt }: Signals['a
   const { state } = execution;
   const turn = runningTurn(state);
   const wait = turn?.calls[call];
-  // A worker that was down gets signals before timers, whichever came first.
+  // After downtime a worker gets signals before timers, whichever came first, so check the deadline here.
   const isLate = wait?.state === 'approval' && wait.until && (sentAt ?? execution.now()) >= wait.until;
   if (isLate) return `the time to approve call ${call} has run out`;
-  // The workflow has no schema to check such input with.
+  // The workflow has no schema with which to check the edited input of a built-in tool.
   const called = turn && input && refTo(state, turn, call).tool;
   const tool = state.definition?.tools.find(({ name }) => name === called);
   if (input && tool?.builtin) return `the input of ${tool.name} cannot be edited: deny the call with a reason`;

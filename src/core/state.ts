@@ -22,7 +22,7 @@ export interface Conversation {
 /** All that one execution hands to the next. It is stored: a change to its shape needs a new FORMAT_VERSION. */
 export interface ThreadState extends Conversation, Troubles {
   keepOpen: boolean;
-  /** Takes over from the next turn on. */
+  /** The agent that takes over from the next turn on. */
   nextAgent?: string;
   parent?: Parent;
   /** The latest turn, running or ended. */
@@ -32,16 +32,19 @@ export interface ThreadState extends Conversation, Troubles {
   /** Counts steers and prompts, which gives the two queues one order. */
   arrivals: number;
   seenIds: string;
-  /** Executions at intervals, each with the last of `seenIds` at its start. They tell a reader where to look for an id. */
+  /**
+   * Executions at intervals, each with the last entry of `seenIds` at its start. They tell a reader where to look for
+   * an id.
+   */
   landmarks?: { runId: string; turn: number; lastId: string }[];
-  /** Some event may tell of an id that is not in `seenIds`, as when a message was rejected. */
+  /** History may mention an id that is not in `seenIds`, as when a message was rejected. */
   hasUnlistedIds?: boolean;
   paused: boolean;
-  /** The workflow that delivers the events of the latest execution that had one. */
+  /** The id of the most recent notifier workflow. */
   notifier?: string;
-  /** The last load of the agent found a change, or began a trace. So the next will probably do so too. */
+  /** The last load of the agent found a change or began a trace, so the next load probably will too. */
   loadsBringNews?: boolean;
-  /** The last reply when a summary failed, and its compaction was put off. */
+  /** The id of the reply that was last when a summary failed and its compaction was put off. */
   summaryFailedAfter?: string;
   /** The transcript's size after the last compaction. */
   compactedTo?: Size & { isCounted?: boolean };
@@ -66,14 +69,17 @@ export interface Transcript {
 
 export interface QueuedSteer extends PendingSteer {
   arrival: number;
-  /** Its sender has been told that it missed a turn. */
+  /** The sender has been told that this steer missed a turn. */
   kept?: boolean;
 }
 
 export interface QueuedPrompt extends PromptInput {
   id: string;
   arrival: number;
-  /** It goes on counting against the inbox's limit, so that missed steers cannot grow the queue without end. */
+  /**
+   * The prompt was a steer. It still counts against the inbox's limit, so that missed steers cannot grow the queue
+   * without end.
+   */
   wasSteer?: boolean;
 }
 
@@ -94,21 +100,23 @@ export interface TurnState {
   strayCalls?: number;
   /** Set once a call has failed. */
   stall?: Stall;
-  /** How often a `finish` hook has sent it back to work. */
+  /** How often a `finish` hook has sent the turn back to work. */
   retries?: number;
-  /** Its span, for the workers to put theirs under. */
+  /** The turn's span, the parent of the workers' spans. */
   trace?: string;
-  /** Of format 1: in tokens, once the provider has refused an input that should have fitted. */
+  /** Format 1 only: the reduced window in tokens, once the provider has refused an input that should have fitted. */
   window?: number;
   /** The calls that have begun and have not finished, by call id. */
   calls: Record<string, CallState>;
   /** The calls of which the model has only a provisional result, oldest first. */
   background?: BackgroundCall[];
-  /** How the latest reply, which had no calls, would have ended the turn. The turn waits instead. */
+  /**
+   * The ending that the latest reply, which had no calls, would have given the turn. Set while the turn waits instead.
+   */
   answer?: Ending;
   /** A request has been made since the last reply. */
   isAsked?: boolean;
-  /** Requests that urgent steers have given up. Each counts as a step of the budget. */
+  /** Requests that were abandoned for urgent steers. Each counts as a step of the budget. */
   givenUp?: number;
   /** Set as soon as it is known how the turn will end. Its batch may still have to be settled. */
   ending?: Ending;
@@ -117,20 +125,20 @@ export interface TurnState {
 
 /** What has failed since the turn last made progress. Calls and results are digests. */
 export interface Stall {
-  /** Those in which a call has failed. */
+  /** The number of steps in which a call has failed. */
   steps: number;
   /** The number of the latest such step. */
   failedAt: number;
-  /** By call: its latest result, and how often in a row it has had that. */
+  /** By call: its latest result, and how often in a row that result came. */
   failures: Record<string, { result: string; times: number }>;
-  /** The latest results of calls that ran, newest first. To get one of them again is no progress. */
+  /** The latest results of calls that ran, newest first. Getting one of them again is not progress. */
   results: string[];
 }
 
 export interface Ending {
   status: TurnStatus;
   reason?: string;
-  /** The reason in words that may be stored outside a payload, where no codec reaches. */
+  /** The reason without conversation content, safe to store outside a payload, where codecs do not apply. */
   headline?: string;
   output?: Json;
 }
@@ -141,14 +149,14 @@ export type CallState =
   | { state: 'question'; answer?: string }
   | { state: 'approval'; until?: number; decision?: Decision };
 
-/** A call that can go to the background. All but a `running` one need no worker, and outlive their execution. */
+/** A call that can go to the background. In any state but `running` it needs no worker, and survives a rollover. */
 export type CallAtWork = (
   | { state: 'running' }
   | { state: 'deferred'; until: number }
   | { state: 'workflow'; workflowId: string; until: number }
   | { state: 'child'; threadId: string; spent?: Usage; hold?: Hold }
 ) & {
-  /** What the signal `complete` has brought. It may come before the tool has returned `defer()`. */
+  /** The result from the signal `complete`, which may arrive before the tool has returned `defer()`. */
   completion?: CallOutcome;
   isCancelled?: boolean;
   /** The input, if an approver has changed it. */
@@ -159,12 +167,12 @@ export interface BackgroundCall {
   call: string;
   tool: string;
   step: number;
-  /** Its input in short. */
+  /** A preview of the call's input. */
   about: string;
   budget: ResultBudget;
-  /** An urgent steer put it there, so it still counts against the calls that may run at once. */
+  /** An urgent steer moved the call to the background, so it still counts against the calls that may run at once. */
   holdsSlot?: boolean;
-  /** Waits for a boundary. */
+  /** The call's result, held until the next boundary. */
   outcome?: CallOutcome;
 }
 

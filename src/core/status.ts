@@ -63,7 +63,7 @@ function childHoldsOf(state: ThreadState): Hold[] {
   return Object.values(runningTurn(state)?.calls ?? {}).flatMap((call) => (call.state === 'child' && call.hold) || []);
 }
 
-/** What a child tells its parent: the first thing that holds it up, where a person's part comes before an outage. */
+/** What holds up this child, for its parent. A wait for a person takes priority over an outage. */
 export function holdOf(execution: Execution, modelPhase: ModelPhase, threadId: string): Hold | undefined {
   const { state, blocked } = execution;
   const phase = phaseOf(execution, modelPhase);

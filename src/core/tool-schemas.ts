@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 
-// A server refuses a whole request over one schema that it dislikes. So the model is shown a form that accepts all that
-// the schema does, with what was taken out quoted in a description. Arguments are checked against the schema itself.
+// A server refuses a whole request over one schema that it dislikes. So the model is shown a looser schema, with the
+// removed keywords quoted in a description. Arguments are still checked against the original.
 
 const QUOTED_LENGTH = 8 * 1024;
 const TYPES = ['string', 'number', 'integer', 'boolean', 'object', 'array', 'null'];
@@ -23,7 +23,7 @@ const isType = (value: Json): boolean => TYPES.includes(value as string);
 const each = <Value>(keywords: string[], value: Value): Record<string, Value> =>
   Object.fromEntries(keywords.map((keyword) => [keyword, value]));
 
-/** The values that a keyword may keep. One that is not listed is only a note, and stays. */
+/** For each keyword, the values that may stay in the schema. An unlisted keyword is only an annotation, and stays. */
 const KEEPS = new Map<string, (value: Json) => boolean>(
   Object.entries({
     type: (value: Json) => isType(value) || (isFilledList(value) && isSetOf(value, isType)),
@@ -38,7 +38,7 @@ const KEEPS = new Map<string, (value: Json) => boolean>(
     ...each(['minProperties', 'maxProperties'], isCount),
     ...each(['enum', ...BRANCHES], isFilledList),
     ...each(['properties', ...DEFINITIONS], isObject),
-    // A looser schema under one of these would make the whole stricter, or they are too rare to be widely known.
+    // Always removed: loosening a schema under these would make the whole stricter, or few servers know them.
     ...each(['not', 'if', 'then', 'else', 'contains', 'patternProperties', 'prefixItems'], () => false),
     ...each(['dependencies', 'dependentSchemas', 'unevaluatedProperties', 'unevaluatedItems'], () => false),
     ...each(['additionalItems', '$dynamicRef', '$recursiveRef'], () => false),
@@ -67,11 +67,14 @@ function isPlainPattern(pattern: Json): boolean {
   }
 }
 
-/** Without what is invalid, and what the most used servers are known to refuse. An ordinary schema stays as it is. */
+/** The schema without what is invalid or known to be refused by common servers. An ordinary schema is unchanged. */
 export function portableSchema(root: JsonObject): JsonObject {
   const moved = new Map<string, string>();
 
-  /** llama.cpp cannot refer to the root, and a place inside a schema may not outlast its rewriting. */
+  /**
+   * Points a reference at a copy in `$defs`. llama.cpp cannot refer to the root, and other targets may not survive the
+   * rewriting.
+   */
   const referenceTo = (reference: string): string => {
     if (/^#\/(\$defs|definitions)\/[\w.-]+$/.test(reference)) return reference;
     if (!moved.has(reference)) moved.set(reference, `midcourse_${moved.size + 1}`);
@@ -84,7 +87,7 @@ export function portableSchema(root: JsonObject): JsonObject {
       if (keyword === '$ref') return isObject(targetOf(root, value));
       if (keyword === 'items') return !Array.isArray(value) && !given.prefixItems;
       if (keyword === 'additionalProperties' && given.patternProperties) return false;
-      // llama.cpp takes all of a machine's memory over a range that is empty.
+      // An empty range makes llama.cpp use up the machine's memory.
       const range = RANGES.find((ends) => ends.some((end) => end === keyword));
       if (range && Number(given[range[0]]) > Number(given[range[1]])) return false;
       return KEEPS.get(keyword)?.(value) ?? true;
@@ -145,7 +148,9 @@ function asOneObject(root: JsonObject): JsonObject {
   return noting({ ...without(root, REFUSED_AT_TOP), type: 'object', properties }, refused);
 }
 
-/** Anthropic limits the names of the top's properties. The others are only described. */
+/**
+ * Moves top-level properties whose names are not `allowed` into the description, since Anthropic restricts those names.
+ */
 function withNames(schema: JsonObject, allowed: RegExp): JsonObject {
   const properties = (schema.properties ?? {}) as JsonObject;
   const refused = Object.keys(properties).filter((name) => !allowed.test(name));
@@ -158,7 +163,7 @@ function withNames(schema: JsonObject, allowed: RegExp): JsonObject {
   ]);
 }
 
-/** References that are written out in one schema, after which they are only named. */
+/** How many references are inlined in one schema. Further ones are only described. */
 const MOST_INLINED = 200;
 const SAYS_NOTHING = ['title', '$id', '$comment', 'propertyNames', ...DEFINITIONS];
 const SCALARS = [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }, { type: 'object' }, { type: 'null' }];
@@ -202,7 +207,7 @@ export function plainSchema(given: JsonObject): JsonObject {
       const required = ((rules.required ?? []) as string[]).filter((name) => Object.hasOwn(properties, name));
       Object.assign(plain, { properties }, required.length > 0 && { required });
     }
-    // xAI refuses a slash in one, and Gemini an empty one.
+    // xAI refuses an enum value with a slash, and Gemini an empty value.
     const words = valuesOf(rules).filter((value) => typeof value === 'string');
     if (type === 'string' && words.length > 0 && words.every((word) => /^[^/]+$/.test(word))) plain.enum = words;
     const said = [

@@ -11,13 +11,16 @@ export const BYTES_PER_TOKEN = 4;
 export const TOKENS_PER_FILE = 1600;
 const PAGE_BYTES = 1024 * 1024;
 
-/** How much of what the store has stays in the workflow too, for operators to see. */
+/** How much of the archived entries the workflow also keeps, for operators to see. */
 const TAIL_BYTES = 6 * 1024;
 
-/** When a request also moves entries to the store. A turn's first does so sooner, since each turn stores the rest twice. */
+/**
+ * The sizes of unarchived entries at which a request also moves them to the store. A turn's first request does so
+ * sooner, because each turn writes what is unarchived to history twice.
+ */
 const UNARCHIVED_BYTES = { firstStep: 2 * 1024, laterSteps: 64 * 1024, atMost: 256 * 1024 };
 
-/** The transcript is a fold of the events. `held` gives an entry the form in which its format stores it. */
+/** Applies one event to the transcript. `held` converts an entry to the form that its format stores. */
 export function applyFact(transcript: Transcript, fact: Fact, held = (entry: Entry): Entry => entry): void {
   if (fact.type === 'transcript.trimmed') return applyTrim(transcript, fact);
   if (fact.type === 'transcript.compacted') {
@@ -77,7 +80,7 @@ export function entryOf(fact: Fact): Entry | undefined {
   }
 }
 
-/** Results stand in the order of their calls, whichever finishes first. */
+/** The index at which to insert an entry. Results follow the order of their calls, whichever finishes first. */
 export function placeOf(entries: Entry[], entry: Entry): number {
   if (entry.type !== 'result') return entries.length;
   const rank = new Map(lastReply(entries)?.calls.map((call, index) => [call.id, index]));
@@ -85,7 +88,10 @@ export function placeOf(entries: Entry[], entry: Entry): number {
   return entries.findLastIndex((other) => other.type !== 'result' || rankOf(other.call) < rankOf(entry.call)) + 1;
 }
 
-/** Applying it twice changes no entry further, so it can be recorded after a carried state was trimmed to fit. */
+/**
+ * Applies a trim. Doing so twice changes no entry further, so the trim can be recorded after carried state was already
+ * trimmed.
+ */
 function applyTrim(transcript: Transcript, trim: Trimmed): void {
   const before = sizeOfAll(transcript.entries);
   transcript.entries = transcript.entries.map((entry) => trimmed(entry, trim));
@@ -96,7 +102,7 @@ function applyTrim(transcript: Transcript, trim: Trimmed): void {
 }
 
 export function trimmed(entry: Entry, { files, texts, maxBytes, reason, kept }: Trimmed): Entry {
-  // The provider's own data is valid only under the prefix that ends here.
+  // A trim starts a new prefix, under which the provider's own data is not valid.
   if (entry.type === 'reply') return entry.native ? { ...entry, native: undefined } : entry;
   if (entry.type === 'notice' || entry.type === 'summary') return entry;
   let { text, images } = entry;
@@ -109,12 +115,15 @@ export function trimmed(entry: Entry, { files, texts, maxBytes, reason, kept }: 
   return { ...entry, text: clip(text, maxBytes, advice, whole?.characters), images, whole };
 }
 
-/** False if its event may tell more: after a trim, and for a summary or what release 0.1.0 carried, which have no turn. */
+/**
+ * Whether an entry is sure to be as its event recorded it. False after a trim, and for entries without a turn:
+ * summaries, and those that release 0.1.0 carried.
+ */
 export function isAsSaid({ turn = 0 }: Entry, { trimmedTurn = 0 }: Pick<Transcript, 'trimmedTurn'>): boolean {
   return turn > trimmedTurn;
 }
 
-/** Whether a tool wrote it. */
+/** Whether an entry is a tool's output. */
 export function isOutput(entry: Entry): entry is Extract<Entry, { call: string }> {
   return entry.type === 'result' || entry.type === 'report';
 }
@@ -155,7 +164,7 @@ export function mapFiles(entries: Entry[], change: (file: Attachment) => Promise
   );
 }
 
-/** What an entry adds to a request, wherever its files lie. */
+/** What an entry adds to a request, whether its files are inline or stored. */
 export function sizeOf(entry: Entry): Size {
   const files = filesOf(entry);
   const textBytes = jsonBytes(entry) - sumOf(files, (file) => (isStored(file) ? 0 : encodedBytes(file)));
@@ -184,14 +193,14 @@ export function openCalls(entries: Entry[]): PlannedCall[] {
   return lastReply(entries)?.calls.filter((call) => !answered.has(call.id)) ?? [];
 }
 
-/** Where the part begins that the model has yet to read, with the reply that it answers. */
+/** The index at which the entries that the model has not read begin, including the reply that they answer. */
 export function unreadFrom(entries: Entry[]): number {
   const index = lastReplyIndex(entries);
   const isAnswered = lastReply(entries)?.calls.length || entries[index + 1]?.type === 'notice';
   return isAnswered && index !== -1 ? index : Math.max(index + 1, entries[0]?.type === 'summary' ? 1 : 0);
 }
 
-/** Lets go of the entries that the store has, apart from a short tail. The last reply stays, since its batch needs it. */
+/** Drops the entries that the store has, apart from a short tail. The last reply stays, since its batch needs it. */
 export function releaseArchived(transcript: Transcript): void {
   const { entries, archive, offset = 0 } = transcript;
   if (!archive) return;
@@ -226,8 +235,8 @@ export function archivingOf(transcript: Transcript, step: number): TranscriptDel
 }
 
 /**
- * Names a transcript up to this entry, if it is a reply. A reply's id is random and made by the attempt that got it, so
- * a cached copy from an attempt that timed out, or from before a reset, never matches.
+ * A key for the transcript up to this entry, if the entry is a reply. Each attempt gives its reply a new random id, so
+ * a copy cached by an attempt that timed out, or before a reset, never matches.
  */
 export function markOf(entry: Entry | undefined, compactions: number): string | undefined {
   return entry?.type === 'reply' ? `${compactions}:${entry.id}` : undefined;

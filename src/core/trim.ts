@@ -21,7 +21,10 @@ import { capacityOf, nextModelOf } from './window.js';
 
 const SHORTEST_BYTES = 400;
 
-/** For new input that overflows the window by itself. The turn's own prompt stays whole, even if the turn fails of it. */
+/**
+ * Trims unread input that overflows the window by itself. The turn's own prompt stays whole, even if the turn then
+ * fails.
+ */
 export function trimUnread(state: ThreadState, overflow: Overflow | undefined): Trimmed | undefined {
   const { entries } = state.transcript;
   const isBytes = overflow?.lesson?.bytes !== undefined;
@@ -47,8 +50,8 @@ export function trimUnread(state: ThreadState, overflow: Overflow | undefined): 
 }
 
 /**
- * For state that has to fit a payload now. It takes from what the model has read first: files, and then long results,
- * each from the oldest. `bytesWith` gives the size of the packed state with such entries.
+ * Trims a state that has to fit a payload now. Entries that the model has read go first: their files, then long
+ * results, oldest first. `bytesWith` gives the size of the packed state with the given entries.
  */
 export function trimToFit(
   transcript: Transcript,
@@ -66,7 +69,7 @@ export function trimToFit(
     })),
   ];
   const unread = lastReplyIndex(entries) + 1;
-  // What the store has cannot change.
+  // Archived entries cannot change.
   const steps = [entries.slice(archivedLength(transcript) - offset, unread), entries.slice(unread)]
     .flatMap((part) => stepsFor(part.filter(canBeTrimmed)))
     .filter(({ bytes }) => bytes > 0);
@@ -102,7 +105,10 @@ export function trimMissing(names: string[]): Trimmed {
   };
 }
 
-/** Files are compressed already, so no payload holds these entries in less. Knowing that saves seconds of deflating. */
+/**
+ * A lower bound for the packed size: inline files are compressed already. Checking it first can save seconds of
+ * deflating.
+ */
 export function leastBytesOf(entries: Entry[]): number {
   return sumOf(entries, inlineFileBytes);
 }

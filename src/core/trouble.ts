@@ -2,14 +2,17 @@ import type { Fact } from '../protocol/events.js';
 import { preview } from '../protocol/text.js';
 import type { Refusal, Troubles } from '../protocol/workflow.js';
 
-// A thread carries these along, so each list is short.
+// These lists are part of the carried state, so they are short.
 
 const KEPT = { refusals: 5, unknownCalls: 20 };
 
-/** Older refusals go when a turn starts. */
+/** Refusals older than this are dropped when a turn starts. */
 const REFUSALS_MS = 3_600_000;
 
-/** A fold of the events, by the same function in the workflow and for a closed thread's history. */
+/**
+ * Tracks refusals and calls with an unknown outcome. Shared by the workflow and the reader of a closed thread's
+ * history.
+ */
 export function noteTrouble(troubles: Troubles, fact: Fact, time: number): void {
   switch (fact.type) {
     case 'steer.rejected':

@@ -11,13 +11,17 @@ import { NO_USAGE } from './usage.js';
 
 /** Whether the next request follows a batch or a wait of this turn, once no call is open. */
 export function isAtBoundary({ transcript }: ThreadState, turn: TurnState): boolean {
-  // Only a repair keeps a turn going otherwise. A compaction may have removed the batch, and a fork knows of no wait.
+  // The only other way for a turn to continue is a repair, so test for that. A compaction may have removed the batch,
+  // and a fork has no record of a wait.
   const last = transcript.entries.at(-1);
   const isAnswered = (last?.type === 'notice' && !last.aside) || (last?.type === 'reply' && last.calls.length === 0);
   return (turn.steps > 0 && !isAnswered) || turn.answer !== undefined;
 }
 
-/** Whether an urgent steer waits, and a request can take it now. Where none could, it must cost no work. */
+/**
+ * Whether an urgent steer is pending and a request could deliver it now. If none could, the steer must not disturb
+ * running work.
+ */
 export function isHurried(
   { state, modelPhase, now }: Execution & { modelPhase?: ModelPhase },
   turn: TurnState,
@@ -51,7 +55,7 @@ export function acceptReply(execution: Execution, turn: TurnState, reply: ModelF
     const text = `Your answer was checked, and is not accepted yet. Go on working, and then answer again.\n${reply.objection.text}`;
     return record(execution, { type: 'output.invalid', turn: turn.number, step: turn.steps, text });
   }
-  // A whole answer stands, even if an interrupt raced it.
+  // A complete answer stands, even if an interrupt raced it.
   turn.ending = endingOf(reply);
 }
 

@@ -13,7 +13,7 @@ export function addUsage(a: Usage, b: Usage, times = 1): Usage {
   };
 }
 
-/** What a total has beyond a part of it, if anything. */
+/** `total` minus `part`. Undefined if no tokens remain. */
 export function usageBeyond(total: Usage, part: Usage): Usage | undefined {
   const rest = addUsage(total, part, -1);
   return totalTokens(rest) > 0 ? rest : undefined;

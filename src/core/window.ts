@@ -5,9 +5,10 @@ import { LIMITS } from '../protocol/limits.js';
 import { runningTurn, type ThreadState } from './state.js';
 import { BYTES_PER_TOKEN } from './transcript.js';
 
-// How much a model takes: what the agent says, less what the provider's refusals have shown.
+// How much input a model accepts: the window that the agent declares, reduced by what the provider's refusals have
+// shown.
 
-/** Shares of the room. */
+/** Fractions of the room that the model's window leaves for the transcript. */
 const TRIGGER = 0.8;
 const LEAST_ROOM = 0.1;
 
@@ -20,7 +21,7 @@ export interface Capacity extends Size {
   room: number;
 }
 
-/** What was learned holds only while the agent says the same of the model. */
+/** The key for a model's learned limits. It includes the declared window, so a change of that window discards them. */
 export function keyOf({ id, contextWindow }: ModelWindow): string {
   return `${id} ${contextWindow}`;
 }
@@ -35,7 +36,10 @@ export function capacityOf(definition: Definition, learned: Learned | undefined,
   return { tokens, bytes, room: Math.max(tokens - (definition.tokens ?? 0), tokens * LEAST_ROOM) };
 }
 
-/** Of the model that gets the next request: a turn begins with the agent's first, and stays with the one that answered. */
+/**
+ * The model that gets the next request. A turn begins with the agent's first model, and then stays with the one that
+ * answered.
+ */
 export function nextModelOf(state: ThreadState): ModelWindow {
   const { models = [], contextWindow } = state.definition as Definition;
   const id = runningTurn(state)?.steps ? state.route?.model : undefined;
@@ -46,7 +50,7 @@ export function nextCapacityOf(state: ThreadState): Capacity {
   return capacityOf(state.definition as Definition, state.learned, nextModelOf(state));
 }
 
-/** How many times more tokens the provider counts than four bytes each would give. Some scripts take one a byte. */
+/** The provider's token count over the estimate of four bytes a token. Some scripts take a token for each byte. */
 export function densityOf({ tokens: fixed = 0 }: Definition, { bytes, tokens }: Size): number {
   const estimate = fixed + bytes / BYTES_PER_TOKEN;
   return estimate < LEAST_SAMPLE_TOKENS ? 1 : Math.min(BYTES_PER_TOKEN, Math.max(1, tokens / estimate));
@@ -55,7 +59,7 @@ export function densityOf({ tokens: fixed = 0 }: Definition, { bytes, tokens }: 
 export function needsCompaction(state: ThreadState): boolean {
   const { tokens, bytes } = state.transcript;
   const capacity = nextCapacityOf(state);
-  // What the last compaction could not remove would otherwise bring another at every step.
+  // Require growth since the last compaction, or what it could not remove would trigger another at every step.
   const left = state.compactedTo ?? { tokens: 0, bytes: 0 };
   const worthwhile = (size: number, limit: number): number => size + Math.max((limit - size) / 2, limit / 20);
   const trigger = Math.max(capacity.tokens - capacity.room * (1 - TRIGGER), worthwhile(left.tokens, capacity.tokens));
@@ -63,8 +67,8 @@ export function needsCompaction(state: ThreadState): boolean {
 }
 
 /**
- * What a refusal of `refused` shows. Providers often state their window. Where one does not, the guess is no less than
- * the input that it last took.
+ * The limits to learn from a refused input. Providers often state their window. Otherwise the guess is at least the
+ * size of the last accepted input.
  */
 export function lessonOf(
   refused: Size & { files: number },

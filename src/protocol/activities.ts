@@ -16,22 +16,22 @@ import type { Variant } from './rerun.js';
 import type { TurnResult, Usage } from './result.js';
 import type { Archive, CallStatus, Entry, Notes, Position } from './transcript.js';
 
-// Where an activity's input or result has a `type`, it is itself an event, so history holds nothing twice for readers.
+// An activity's input or result that has a `type` doubles as an event, so history does not store that event twice.
 
 export interface ActivityInput {
   agent: string | undefined;
   context?: JsonObject;
   /** The turn's span, if its worker exports traces. */
   trace?: string;
-  /** What has happened since the previous command. */
+  /** The events since the workflow's previous command. */
   events?: Fact[];
-  /** A worker turned this down or handed it over before, so it is no new event. */
+  /** A worker refused this activity or handed it over, so this repeat is not a new event. */
   rescheduled?: boolean;
-  /** A worker that was stopping has handed it over, so it may have taken effect. */
+  /** A stopping worker handed this activity over, so it may already have taken effect. */
   wasStarted?: boolean;
-  /** Names it within its execution, for a stop. A tool's activity goes by its call instead. */
+  /** Names the activity within its execution, so that it can be stopped. A tool's activity uses its call id instead. */
   work?: string;
-  /** Set if it is for a rerun, and not for a thread. */
+  /** Set if the activity belongs to a rerun rather than a thread. */
   rerun?: Variant;
 }
 
@@ -39,21 +39,21 @@ export interface ActivityInput {
 export interface Pinned {
   /** The hash of the definition that the thread has. */
   known: string | undefined;
-  /** These two are of that definition. */
+  /** `prefix` and `searchable` come from the definition that `known` names. */
   prefix?: string;
   searchable?: Definition['searchable'];
   /** Absent while no turn is running. */
   turn?: number;
-  /** The thread has content in a store, so a worker without one cannot go on with it. */
+  /** The thread has content in a store, so a worker without a store cannot serve the thread. */
   needsStore?: boolean;
 }
 
 export interface LoadAgentInput extends ActivityInput, Pinned {
-  /** A local activity has just tried, and what it has begun may still be of use. */
+  /** A local activity has just started loading the agent, and that load may be reused. */
   isBegun?: boolean;
 }
 
-/** It has no type when the thread's definition is still the current one. */
+/** `type` is absent when the thread's definition is still current. */
 export type LoadAgentResult =
   (({ type: 'agent.changed'; definition: Definition } | { type?: undefined }) & Pick<ActivityInput, 'trace'>) | null;
 
@@ -61,11 +61,11 @@ export type LoadAgentResult =
 export interface TranscriptDelta {
   length: number;
   compactions: number;
-  /** Names the entries before these, where they end in a reply. */
+  /** Identifies the transcript before `entries`, if that part ends in a reply. See `markOf`. */
   mark?: string;
   /** The last entries: what is new since the previous reply. Empty if they are too large to send. */
   entries: Entry[];
-  /** Asks the request to add what is new to this archive. If that is not urgent, a failure is passed over. */
+  /** Asks the request's activity to add the new entries to this archive. A failure is ignored unless `isUrgent`. */
   archiving?: { onto: Archive; isUrgent: boolean };
 }
 
@@ -77,10 +77,13 @@ export interface ModelWindow {
 /** The limits that providers' refusals have shown, for each model. */
 export type Learned = Record<string, Partial<Size>>;
 
-/** In the details of a request's failure. */
+/** Describes an input that was too large for the model. Sent in the details of the request's failure. */
 export interface Overflow {
   model: ModelWindow;
-  /** Absent if the model was not asked, since its window is known to be too small. */
+  /**
+   * The limits that the refusal revealed. Absent if the model was not asked, because its window was known to be too
+   * small.
+   */
   lesson?: Partial<Size>;
 }
 
@@ -103,19 +106,19 @@ export interface SpentInput extends ActivityInput, Pick<ModelActivityInput, 'rou
 
 /** What a running activity tells the server, for `status` and for its own next attempt. */
 export interface Heartbeat {
-  /** Why it waits for the store. */
+  /** Why the activity is waiting for the store. */
   waitingFor?: string;
-  /** By all its attempts so far. */
+  /** The usage of all attempts so far. */
   spent?: Usage;
-  /** Where its next attempt should go on. */
+  /** Where the next attempt should continue. */
   progress?: unknown;
   /** A request has found that its thread's definition is the current one. */
   isChecked?: boolean;
 }
 
-/** Of an activity that keeps failing, and is tried again. */
+/** Reports an activity that keeps failing and being retried. */
 export interface OutageReport {
-  /** Its `work`, or its call. */
+  /** The activity's `work` name, or its call id. */
   name: string;
   reason: string;
   since: number;
@@ -124,7 +127,10 @@ export interface OutageReport {
 export interface CallModelInput extends ModelActivityInput, ModelStarted {
   /** Calls are in the background, so an empty reply is a way to wait for them. */
   mayWait?: boolean;
-  /** The turn has yet to load its agent. If that brings news, they are the result, and no request is made. */
+  /**
+   * Set if the turn has not loaded its agent yet. If the load finds a change or starts a trace, the activity returns
+   * that and makes no request.
+   */
   check?: Pinned;
 }
 
@@ -135,7 +141,7 @@ export interface CompactInput extends ModelActivityInput, Position {
   keep: 'recent' | 'unread';
   /** The model whose window the transcript has to fit. */
   fitFor: ModelWindow;
-  /** If the model will not write a summary, a list of what was done has to do. */
+  /** If the model will not write a summary, use a list of the steps taken instead. */
   isLastResort: boolean;
   /** A turn is running, so its task's files still matter. */
   isRunning: boolean;
@@ -152,7 +158,7 @@ export interface KeepResultInput extends ActivityInput {
 
 export interface ResultBudget {
   textBytes: number;
-  /** In base64, for files that the result holds itself. */
+  /** The base64 size allowed for files that are inline in the result. */
   imageBytes: number;
   /** Set if there is a store: the size on disk of the files that go there. */
   fileBytes?: number;
@@ -162,7 +168,9 @@ export interface RunToolInput extends ActivityInput, ToolStarted {
   budget: ResultBudget;
   /** An approver replaced the model's input. */
   edited?: boolean;
-  /** For an inline call: another worker may have died of it, since this one did not make the step's request. */
+  /**
+   * For an inline call: this worker did not make the step's request, so the call may have killed the worker that did.
+   */
   isSuspect?: boolean;
 }
 
@@ -178,22 +186,25 @@ export interface ShareFilesInput extends ActivityInput {
   refs: string[];
 }
 
-/** The type of the failure by which a worker says that it lacks an agent or a tool, and has started nothing. */
+/** Failure type: the worker lacks the agent or the tool, and has started nothing. */
 export const NOT_ON_THIS_WORKER = 'not-on-this-worker';
 
-/** The type of the failure by which a worker says that it cannot use the store, and has started nothing. */
+/** Failure type: the worker cannot use the store, and has started nothing. */
 export const NO_STORE = 'store-unavailable';
 
-/** The type of a request's failure whose details name the messages of earlier turns whose files were never stored. */
+/**
+ * Failure type of a request: messages of earlier turns have files that were never stored. The details name the
+ * messages.
+ */
 export const MISSING_FILES = 'missing-files';
 
-/** The type of the failure by which a worker that stops leaves a call to another, which uses up no attempt. */
+/** Failure type: a stopping worker leaves the call to another worker. This does not count as an attempt. */
 export const HANDED_OVER = 'handed-over';
 
-/** The type of an inline call's failure when its workflow task has failed before. The call then runs as any other. */
+/** Failure type of an inline call whose workflow task has failed before. The call then runs as an ordinary activity. */
 export const NOT_INLINE = 'not-inline';
 
-/** The type of a request's failure when its attempts have used up the turn's budget. */
+/** Failure type of a request whose attempts have used up the turn's budget. */
 export const OVER_BUDGET = 'over-budget';
 
 /** Calls from the workflow into its own worker's process. */
@@ -202,12 +213,12 @@ export type WorkerSinks = {
     /** Stops these activities of this execution, here and on every worker that shares the live channel. */
     stop(names: string[]): void;
     report(report: Report): void;
-    /** A command names the search attributes. `use` counts those of one execution. */
+    /** Reports that a command names the search attributes. `use` numbers such commands within one execution. */
     useAttributes(use: number): void;
   };
 };
 
-/** What only the workflow knows, for its worker to export. It holds no content. Times are in ms since 1970. */
+/** Telemetry that only the workflow has, for its worker to export. It holds no content. Times are in ms since 1970. */
 export type Report = { agent: string | undefined; trace?: string; start: number; end: number } & (
   | {
       type: 'turn';

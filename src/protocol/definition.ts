@@ -1,12 +1,15 @@
 import type { Delivery, ToolSchema } from './model.js';
 import type { IfMissed } from './operations.js';
 
-/** An agent as history records it: all that the workflow decides by, and no code or secret. It is pinned for a turn. */
+/**
+ * An agent as history records it: everything the workflow decides by, without code or secrets. Fixed ("pinned") for a
+ * turn.
+ */
 export interface Definition {
   name: string;
-  /** Covers every other field. */
+  /** A hash of all the other fields. */
   hash: string;
-  /** The hash without the optional fields, which leave a request as it is. Release 0.1.0 recorded none of those. */
+  /** The hash without the optional fields, which do not affect a request. Release 0.1.0 recorded no optional fields. */
   prefix?: string;
   instructions: string;
   tools: ToolDefinition[];
@@ -18,13 +21,13 @@ export interface Definition {
   tokens?: number;
   /** Whether large content goes to a store. */
   store?: boolean;
-  /** How many times as large the worker's codecs make a payload, if they add much. */
+  /** The factor by which the worker's codecs enlarge a payload. Absent if they add little. */
   codecGrowth?: number;
   /** The time between the heartbeats of a request or a call. Absent where that is a second, as on the embedded server. */
   heartbeatMs?: number;
-  /** Middleware may change its requests. */
+  /** The agent has middleware that may change its requests. */
   wrapsRequests?: boolean;
-  /** Its workers have an `onEvent`. */
+  /** The agent's workers have an `onEvent` handler. */
   notifies?: boolean;
   /** How many calls of a batch run at once; 1 is sequential. */
   concurrency: number;
@@ -62,5 +65,8 @@ export type Builtin =
   | { kind: 'agent'; agent: string }
   | { kind: 'workflow'; workflowType: string; taskQueue?: string };
 
-/** Whether the namespace has the search attributes for the agent and the state. With `labels`, it has theirs too. */
+/**
+ * Whether the namespace has the search attributes for agent and state. `labels` means it also has the attribute for
+ * labels.
+ */
 export type Searchable = boolean | 'labels';

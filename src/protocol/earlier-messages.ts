@@ -47,10 +47,15 @@ export const EARLIER_MESSAGES: Field<EarlierMessage[]> = {
   },
 };
 
-/** The same messages always give the same entries, since the workflow and its readers each make them. */
+/**
+ * Converts earlier messages to transcript entries. Deterministic, because the workflow and history readers each call
+ * it.
+ */
 export function entriesOf(messages: unknown, name = 'history'): Entry[] {
   const entries: Entry[] = [];
-  /** The calls of the last reply that have no result yet, by the caller's id, with the place of that result. */
+  /**
+   * The last reply's calls that have no result yet, by the caller's id, each with the index where its result belongs.
+   */
   const open = new Map<string, { call: string; tool: string; index: number }>();
   const assertAnswered = (): void => {
     for (const id of open.keys()) refuse(`the call ${JSON.stringify(id)} must be followed by its result`);
@@ -95,7 +100,7 @@ export function entriesOf(messages: unknown, name = 'history'): Entry[] {
   return entries;
 }
 
-/** In the form that every provider takes of a call's id. */
+/** An id for the entry at `index`, in a form that every provider accepts as a call id. */
 function idAt(index: number): string {
   return `h${index.toString(36).padStart(8, '0')}`;
 }

@@ -9,9 +9,9 @@ export type ErrorCode =
   | 'thread-open'
   /** An operator reset the thread, so the events read so far are no longer its past. */
   | 'thread-reset'
-  /** One more signal would bring it too near to Temporal's limits. It has room again once it has moved on. */
+  /** One more signal would bring the thread too near Temporal's limits. There is room again once it makes progress. */
   | 'thread-full'
-  /** Its workflow task keeps failing. */
+  /** The thread's workflow task keeps failing. */
   | 'thread-stuck'
   | 'steer-not-found'
   | 'control-not-found'
@@ -26,19 +26,19 @@ export type ErrorCode =
   | 'store-unavailable'
   | 'no-worker'
   | 'server-unreachable'
-  /** The server's certificate does not pass. */
+  /** The server's certificate failed verification. */
   | 'server-untrusted'
   /** The server refuses the key or the client's certificate, for everything or for this call. */
   | 'access-denied'
   /** The namespace has stayed at its rate limit. */
   | 'throttled';
 
-/** A refusal. Branch on `code`; the message is for people. */
+/** The error for a refused operation. Branch on `code`; the message is for people. */
 export class MidcourseError extends Error {
   override readonly name: string = 'MidcourseError';
   readonly code: ErrorCode;
 
-  /** A service may load this class from both `midcourse` and `midcourse-client`. */
+  /** Matches by shape, because a service may load this class from both `midcourse` and `midcourse-client`. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     // biome-ignore lint/complexity/noThisInStatic: a subclass must not match every refusal
     const { prototype } = this;

@@ -1,6 +1,6 @@
 import type { Fact } from './events.js';
 
-/** An event's type is its tag in history. Readers skip every other, since a later release may have written it. */
+/** The event types that this release knows. Readers skip other types, which a later release may have written. */
 const FACT_TYPES: Record<Fact['type'], true> = {
   'steer.queued': true,
   'steer.edited': true,

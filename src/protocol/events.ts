@@ -31,7 +31,7 @@ export type DurableEvent = Fact & {
 
 /** An event as history holds it. */
 export type Fact = (SteerFact | PromptFact | TurnFact | StepFact | ControlFact) & {
-  /** These two are on the one event that tells what became of a control. */
+  /** `controlId` and `signal` are set on the one event that gives a control's outcome. */
   controlId?: string;
   signal?: string;
 };
@@ -43,9 +43,9 @@ export interface SteerRef extends Sender {
 export type SteerFact =
   | (SteerRef & Omit<SteerInput, 'images'> & { type: 'steer.queued'; idle: boolean })
   | (SteerRef & { type: 'steer.edited'; text: string })
-  /** It missed a turn, or found none running, and is still pending. */
+  /** The steer missed a turn, or found none running, and is still pending. */
   | (SteerRef & { type: 'steer.kept'; reason: string })
-  /** `step` is the request that carries it. */
+  /** `step` is the request that carries the steer. */
   | (Omit<SteerEntry, 'type'> & Pick<Entry, 'apart'> & Position & { type: 'steer.delivered' })
   | (SteerRef & { type: `steer.${SteerEnd}`; reason: string });
 
@@ -62,12 +62,12 @@ export type TurnFact =
   | (Omit<PromptEntry, 'type'> & { type: 'turn.started'; turn: number })
   /** `resume` or `fork` took up a turn that had not completed. */
   | (Position & { type: 'turn.resumed' })
-  /** Its calls keep failing, and the model is given this warning. */
+  /** The turn's calls keep failing, and the model is given this warning. */
   | (Position & { type: 'turn.stalled'; text: string })
   | { type: 'turn.finished'; turn: number; result: TurnResult }
   /** The thread's first definition, or one that differs from the previous turn's. */
   | { type: 'agent.changed'; definition: Definition }
-  /** A child agent names the parent that gets its result. */
+  /** For a child agent, `parentId` is the thread that gets its result. */
   | { type: 'thread.closed'; reason: 'finished' | 'failed' | 'cancelled' | 'terminated'; parentId?: string };
 
 export type StepFact =
@@ -77,12 +77,12 @@ export type StepFact =
   | ToolStarted
   | ToolFinished
   | ToolDeferred
-  /** It gives its batch this provisional result, and goes on. */
+  /** The call moved to the background. `text` is the provisional result that its batch gets. */
   | (CallRef & { type: 'tool.backgrounded'; text: string })
   /** The model is given a background call's result. `step` is the request that carries it. */
   | (CallRef & CallOutcome & Pick<Entry, 'apart'> & { type: 'tool.reported' })
   | (CallRef & { type: 'workflow.started'; workflowId: string })
-  /** A steer was passed on to a child, where it has its own outcome. With a reason, it did not get there. */
+  /** A steer was passed on to a child, whose own events give its outcome. `reason` is set if it did not arrive. */
   | { type: 'child.steered'; id: string; threadId: string; reason?: string }
   | Compacted
   | Trimmed
@@ -90,7 +90,7 @@ export type StepFact =
   | (Position & { type: 'output.invalid'; text: string })
   | (CallRef & { type: 'child.started'; threadId: string; agent: string });
 
-/** Means scheduled: attempts are not durable. */
+/** The request was scheduled. History does not record its individual attempts. */
 export interface ModelStarted extends Position {
   type: 'model.started';
 }
@@ -104,14 +104,16 @@ export interface ModelFinished extends Position, Omit<ReplyEntry, 'type'> {
   multiPass?: boolean;
   /** What this step's earlier attempts have cost, beside `usage`. */
   wasted?: Usage;
-  /** How the request was made. A change from the previous step starts a new prefix. */
+  /** How the request was made. A change from the previous step starts a new prefix (see `prefixOf`). */
   route: Route;
   output?: Json;
   /** Why a final answer does not match the agent's output schema. */
   outputProblem?: string;
-  /** The reply has no calls, but one is written out in its text or its reasoning. So it is no answer. */
+  /** The model wrote a call in its text or reasoning instead of making it, so the reply does not count as an answer. */
   strayCall?: boolean;
-  /** What a `finish` hook has against a final answer. After one that threw, the turn fails at once. */
+  /**
+   * Why a `finish` hook rejected the final answer. `isFinal` means that the hook threw, which fails the turn at once.
+   */
   objection?: { text: string; isFinal?: boolean };
   /** Set if middleware changed the request. */
   sent?: SentRequest;
@@ -125,7 +127,7 @@ export interface ModelAbandoned extends Position {
   usage: Usage;
 }
 
-/** What a thread has learned about reaching its model. */
+/** How a thread's requests are made: the model, and the workarounds learned from the provider's refusals. */
 export interface Route {
   model: string;
   delivery: Delivery;
@@ -146,7 +148,7 @@ export interface CallRef extends Position {
   tool: string;
 }
 
-/** Means scheduled. A call that is invalid, denied or skipped finishes without having started. */
+/** The call was scheduled. A call that is invalid, denied or skipped finishes without this event. */
 export interface ToolStarted extends CallRef {
   type: 'tool.started';
   input: JsonObject;
@@ -154,11 +156,11 @@ export interface ToolStarted extends CallRef {
 
 export interface ToolFinished extends CallRef, CallOutcome {
   type: 'tool.finished';
-  /** It was in the background, so the model hears of it at a later boundary. */
+  /** The call was in the background, so the model gets its result at a later boundary. */
   background?: boolean;
 }
 
-/** Its tool has returned `defer()`, so it waits for the signal `complete`. */
+/** The tool returned `defer()`, so the call waits for the signal `complete`. */
 export interface ToolDeferred extends CallRef {
   type: 'tool.deferred';
   timeoutMs: number;
@@ -169,13 +171,13 @@ export interface Compacted extends Position {
   /** How many entries, from the first, the summary replaces. */
   removed: number;
   summary: Omit<SummaryEntry, 'type'>;
-  /** Delivered steers that did not fit the budget of words kept. */
+  /** The delivered steers for which the summary's `kept` had no room. */
   droppedSteers: string[];
   /** False if the model gave no summary. */
   summarized: boolean;
   usage: Usage;
   freed?: Size;
-  /** With a store, where it has the summary and the settled entries after it. */
+  /** With a store: the segments that hold the summary and the settled entries after it. */
   archive?: Archive;
 }
 
@@ -184,25 +186,25 @@ export interface Size {
   tokens: number;
 }
 
-/** Entries were shortened where no summary could make room. Each says so to the model. */
+/** Entries were shortened because no summary could make room. Each carries a note that tells the model so. */
 export interface Trimmed {
   type: 'transcript.trimmed';
   reason: string;
   /** The messages, by id, and the results, by call, whose files are left out. */
   files: string[];
-  /** Those whose text is cut to `maxBytes`. */
+  /** The messages and results whose text is cut to `maxBytes`. */
   texts: string[];
   maxBytes: number;
-  /** The results among them that the store was given first, by call. */
+  /** The results in `texts` that were first saved whole in the store, by call id. */
   kept?: Record<string, WholeResult>;
 }
 
 export type ControlFact =
   | (Sender & { type: 'turn.interrupted'; turn: number })
   | (Sender & { type: 'thread.paused' | 'thread.unpaused' | 'thread.closing' })
-  /** That agent has the thread from its next turn on. */
+  /** `agent` takes over the thread from the next turn on. */
   | (Sender & { type: 'thread.reassigned'; agent: string })
-  /** It closes once its turn has ended, without running its queued prompts. */
+  /** The thread closes once its turn has ended, without running its queued prompts. */
   | (Sender & { type: 'thread.abandoned' })
   | (CallRef & { type: 'approval.requested'; input: JsonObject })
   | (CallRef & Sender & { type: 'approval.decided'; approved: boolean; input?: JsonObject; reason?: string })
@@ -215,7 +217,7 @@ export type ControlFact =
 
 export type LiveEvent =
   | (RequestRef & { type: 'text.delta' | 'reasoning.delta'; text: string })
-  /** The deltas so far of this step are void, since the request is made again. */
+  /** The request is being made again, so discard this step's deltas so far. */
   | (Position & { type: 'model.retrying'; reason: string; delayMs?: number })
   | (CallRef & { type: 'tool.progress'; text: string });
 

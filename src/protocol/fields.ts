@@ -4,14 +4,14 @@ import { isObject, isTooDeep, type Json, type JsonObject } from './json.js';
 import { LIMITS } from './limits.js';
 import { jsonBytes, kilobytes, preview, sumOf } from './text.js';
 
-// The client and the workflow check input with this same code: one refuses before sending, the other records why.
-// It is not a schema library, since it is part of the workflow's bundle and of every short command.
+// The client and the workflow share these input checks: the client refuses before sending, and the workflow records the
+// reason. No schema library is used, because this code loads with the workflow bundle and every short command.
 
 /** One field of an input: how it is checked, and how it is described. */
 export interface Field<Value = unknown> {
   /** Throws an `invalid-input` error that names the cause. */
   parse(value: unknown, name: string): Value;
-  /** JSON Schema. Sizes in bytes are beyond it, and are left to `parse`. */
+  /** JSON Schema, which cannot express sizes in bytes: `parse` checks those. */
   schema: JsonObject;
   optional?: boolean;
 }
@@ -34,7 +34,7 @@ export function refuse(problem: string): never {
   throw new MidcourseError('invalid-input', problem);
 }
 
-/** A null stands for a field that is left out, which is how many languages write one. */
+/** Checks an object against its fields. A null counts as a missing field, since many languages write one that way. */
 export function parseFields<F extends Fields>(fields: F, argument: unknown): InputOf<F> {
   if (argument === UNREADABLE) refuse('the payload is not valid JSON');
   const given = argument ?? {};
@@ -46,7 +46,7 @@ export function parseFields<F extends Fields>(fields: F, argument: unknown): Inp
   return Object.fromEntries(parsed);
 }
 
-/** A misspelt field would otherwise silently not apply. */
+/** Refuses fields that are not `known`. A misspelt field would otherwise be silently ignored. */
 export function refuseUnknown(given: object, known: readonly string[]): void {
   const listed = known.length <= MOST_LISTED && known.join(', ');
   // An AbortController fits where a signal is the only option.
@@ -59,7 +59,10 @@ export function refuseUnknown(given: object, known: readonly string[]): void {
 
 const MOST_LISTED = 20;
 
-/** Not a list, a promise, a map or a signal, none of which shows what it holds as properties. */
+/**
+ * Whether a value is a plain object. Lists, promises, maps and signals are not: their content is not in their
+ * properties.
+ */
 export function isRecord(value: unknown): boolean {
   return /^\[object (Object|Module)\]$/.test(Object.prototype.toString.call(value));
 }

@@ -1,6 +1,6 @@
 import type { Image } from './model.js';
 
-/** An image or a PDF that lies in the store. The reference means something only within its own thread. */
+/** An image or a PDF in the store. The reference is valid only within its own thread. */
 export interface StoredFile {
   mediaType: string;
   ref: string;
@@ -22,7 +22,7 @@ const SIGNATURES = new Map([
 
 export const FILE_REF = /^[\da-f]{32}$/;
 
-/** A file that a provider would refuse must not enter a transcript. */
+/** Why a provider would refuse this file, if it would. Such a file must not enter a transcript. */
 export function imageProblem(image: Partial<Image> | null): string | undefined {
   const signature = SIGNATURES.get(image?.mediaType ?? '');
   if (!signature) return `has a mediaType other than ${[...SIGNATURES.keys()].join(', ')}`;
@@ -45,7 +45,7 @@ export function isStored(file: Attachment): file is StoredFile {
   return (file as Partial<StoredFile> | null)?.ref !== undefined;
 }
 
-/** What a file adds to a request, where it is base64. */
+/** The base64 size of a file, which is what it adds to a request. */
 export function encodedBytes(file: Attachment): number {
   return isStored(file) ? Math.ceil(file.bytes / 3) * 4 : file.data.length;
 }

@@ -3,18 +3,18 @@ import { bytesToHex } from '@noble/hashes/utils';
 import { refuse } from './fields.js';
 import { jsonBytes } from './text.js';
 
-/** A column of a cluster on SQL. The ids that midcourse makes fit it, whatever they are made from. */
+/** The width of an id column in a SQL cluster. Every id that midcourse makes fits it. */
 const ID_BYTES = 255;
 const DIGEST_LENGTH = 16;
 
-/** The most that any server takes unless it is told to. A stricter one refuses an id itself. */
+/** The longest id that a server accepts by default. A stricter server refuses long ids itself. */
 const LENIENT_ID_BYTES = 1000;
 
 export function parseThreadId(value: unknown): string {
   const id = Number.isSafeInteger(value) ? String(value) : value;
   if (typeof id !== 'string' || id === '' || bytesOf(id) > LENIENT_ID_BYTES)
     return refuse(`its id must be a string of 1 to ${LENIENT_ID_BYTES} bytes`);
-  // Temporal cannot carry the one, and PostgreSQL cannot store the other.
+  // Temporal cannot carry a lone surrogate, and PostgreSQL cannot store a NUL.
   return id.isWellFormed() && !id.includes('\0') ? id : refuse('its id has half of a surrogate pair, or a NUL');
 }
 
@@ -22,12 +22,12 @@ function bytesOf(text: string): number {
   return new TextEncoder().encode(text).length;
 }
 
-/** Begins as its parent's id does, since services tell their tenants by that. */
+/** A child's thread id. It starts with the parent's id, because services tell tenants apart by id prefix. */
 export function childIdOf(parentId: string, call: string): string {
   return `${shortened(parentId, (id) => bytesOf(`${id}.${call}`) <= ID_BYTES)}.${call}`;
 }
 
-/** A name as a search attribute holds it. */
+/** Shortens a name to fit a keyword search attribute. */
 export function asKeyword(name: string): string {
   return shortened(name, (keyword) => jsonBytes(keyword) <= ID_BYTES);
 }

@@ -11,7 +11,7 @@ export function isObject(value: unknown): value is JsonObject {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
-/** Walks level by level, since recursion is what such a value would overflow. */
+/** Whether a value is nested too deeply. Walks level by level, because such a value would overflow a recursion. */
 export function isTooDeep(value: unknown): boolean {
   let level = [value];
   for (let depth = 0; level.length > 0; depth++) {

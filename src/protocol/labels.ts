@@ -46,8 +46,8 @@ export function hasLabels(labels: Labels | undefined, wanted: Labels): boolean {
 }
 
 /**
- * Labels as the search attribute holds them. Digests fit its 255 bytes, and mean the same to every visibility store,
- * where text would be split into words or matched in any letter case.
+ * Labels as the search attribute holds them: as digests, which fit its 255 bytes and match the same way in every
+ * visibility store. Plain text could be split into words, or matched regardless of case.
  */
 export function labelKeywords(labels: Labels): string[] {
   return Object.entries(labels).map(([name, text]) => shortDigestOf(`${name}=${text}`));
@@ -55,7 +55,7 @@ export function labelKeywords(labels: Labels): string[] {
 
 const FAIRNESS_KEY_BYTES = 64;
 
-/** The options with which a thread of these labels is started. Temporal hands the priority on to all its work. */
+/** The start options for a thread with these labels. Temporal passes the priority on to all of the thread's work. */
 export function labelledStart(labels: Labels | undefined): {
   memo?: Record<string, unknown>;
   priority?: { fairnessKey: string };

@@ -7,17 +7,17 @@ export const LIMITS = {
   idLength: 256,
   steerBytes: 64 * KB,
   inboxBytes: 256 * KB,
-  /** One prompt with the files that it holds itself, and also all queued prompts together. */
+  /** One prompt with its inline files, and also all queued prompts together. */
   promptBytes: 1024 * KB,
-  /** The large approvals, denials and answers that one workflow task takes. */
+  /** The total size of large approvals, denials and answers that one workflow task accepts. */
   decisionBytes: 1024 * KB,
   /** How many of the latest ids a thread recognises when they are sent again. */
   rememberedIds: 10_000,
   /** The JSON that a caller attaches to a thread. */
   contextBytes: 8 * KB,
-  /** Of one thread. Their digests fit a search attribute. */
+  /** Labels on one thread. This many digests fit a search attribute. */
   labels: 10,
-  /** Together. They share the memo with a piece of the journal. */
+  /** All of a thread's labels together. They share the memo with a piece of the journal. */
   labelBytes: KB,
   /** An agent's instructions and tool schemas. */
   definitionBytes: 256 * KB,
@@ -30,11 +30,11 @@ export const LIMITS = {
   batchImageBytes: 1024 * KB,
   /** The working transcript, beyond which it is compacted whatever the model's window. */
   transcriptBytes: 4096 * KB,
-  /** With a store, as a request would hold it. Providers take 32 MB. */
+  /** The same limit with a store, measured as a request would hold the transcript. Providers accept 32 MB. */
   storedTranscriptBytes: 30 * MB,
   /** With a store: the files of one message or one batch, as they are on disk. */
   fileBytes: 20 * MB,
-  /** Of one result, of the pending steers together, or of a message whose files go to the store. */
+  /** Files in one result, in all pending steers together, or in a message whose files go to the store. */
   filesPerMessage: 500,
   /** With a store: how much of a result's text is kept, in characters. */
   wholeResultLength: 50 * MB,
@@ -48,10 +48,13 @@ export const LIMITS = {
   /** An execution rolls over once its history has passed either of these. */
   historyBytes: 4096 * KB,
   historyEvents: 4000,
-  /** Of arguments, an approver's input, a context and an output. */
+  /** The nesting of arguments, an approver's input, a context and an output. */
   jsonDepth: 500,
   childDepth: 3,
-  /** Of those that the model puts there. Those that an urgent steer puts there count against `toolConcurrency`. */
+  /**
+   * Calls that the model starts in the background. Calls that an urgent steer moves there count against
+   * `toolConcurrency`.
+   */
   backgroundCalls: 32,
   outputRepairs: 2,
   /** How often `finish` hooks can send a turn back to work, and how much of their text the model gets. */
@@ -63,10 +66,16 @@ export const LIMITS = {
   cutReplies: 3,
   /** Replies in a row whose call is written as text, after which the turn fails. */
   strayCalls: 3,
-  /** With no progress between them: how often one call may fail in one way, and in how many steps any may fail. */
+  /**
+   * Without progress in between: how often one call may fail in the same way, and how many steps may have a failed
+   * call.
+   */
   sameFailures: 6,
   failingSteps: 20,
-  /** Attempts in a row at one request whose reply cannot be read, or breaks off, after which the model has failed. */
+  /**
+   * Consecutive attempts at one request whose reply is unreadable or breaks off, after which the model counts as
+   * failed.
+   */
   spoiltReplies: { malformed: 5, cut: 10 },
 } as const;
 
@@ -81,23 +90,26 @@ export const DEFAULTS = {
   heartbeatMs: 15_000,
   /** How long a stopping worker lets running calls finish. */
   shutdownGraceMs: 30_000,
-  /** How long passing provider faults are retried. */
+  /** How long transient provider faults are retried. */
   retryForMs: 12 * 3_600_000,
 } as const;
 
 /** How long a finished call waits for a store that is down, before its result is cut to fit without one. */
 export const STORE_PATIENCE_MS = 12 * 3_600_000;
 
-/** The most that carried state may have before a codec makes it so many times as large. */
+/** The size limit for carried state before encoding, when a codec enlarges it by the factor `codecGrowth`. */
 export function carriedBytesFor(codecGrowth: number | undefined): number {
-  // The growth is rounded, and a journal rides along.
+  // The margin covers the rounding of the factor, and the journal that travels with the state.
   return Math.floor(LIMITS.carriedBytes / (codecGrowth ? codecGrowth + 0.05 : 1));
 }
 
-/** A timer that is set for longer fires at once. */
+/** The longest delay of a timer. With a longer one it fires at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** After how long a silent request or call counts as lost. It may miss one heartbeat, and a call's tool may be slower. */
+/**
+ * How long a request or a call may be silent before it counts as lost. Each may miss one heartbeat, and a call gets
+ * extra time for a slow tool.
+ */
 export function heartbeatTimeouts(heartbeatMs: number | undefined): { request: number; call: number } {
   if (!heartbeatMs) return { request: 10_000, call: 30_000 };
   return { request: Math.max(10_000, 2 * heartbeatMs + 2000), call: 2 * heartbeatMs + 10_000 };

@@ -58,8 +58,8 @@ export interface RequestPlace extends Place {
 export interface CallPlace extends Place, Pick<ToolContext, 'call'> {}
 
 /**
- * How middleware changed a request. A part is named by a digest, and given only the first time in an execution. A pair
- * of numbers stands for the messages between those indexes, as the transcript gives them.
+ * How middleware changed a request. Each changed part is named by a digest, and `parts` holds its content only the
+ * first time in an execution. A pair of numbers stands for the transcript's unchanged messages between those indexes.
  */
 export interface SentRequest {
   system?: string;

@@ -29,7 +29,7 @@ export class ModelError extends Error {
   readonly retryAfterMs: number | undefined;
   /** For an overflow: the model's window in tokens, if the provider has stated it. */
   readonly contextWindow: number | undefined;
-  /** For a passing fault: the server is up, but its reply cannot be read, or has ended too soon. */
+  /** For a transient fault: the server is up, but its reply is unreadable or ended too soon. */
   readonly spoilt: 'malformed' | 'cut' | undefined;
 
   constructor(

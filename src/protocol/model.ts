@@ -7,20 +7,23 @@ export interface Model {
   /** In tokens. */
   readonly contextWindow: number;
   readonly price?: Price;
-  /** The delivery that suits it, for an agent that sets none. By default `user-turn`. */
+  /** The delivery that suits this model, used if the agent sets none. By default `user-turn`. */
   readonly delivery?: Delivery;
-  /** What is assumed of it and on whose word, in phrases that `midcourse doctor` shows. */
+  /** What is assumed about the model, and from which source, in phrases that `midcourse doctor` shows. */
   readonly assumptions?: string[];
-  /** Models of one id whose accounts are identical (`===`) share a rate limit. By default each object has its own. */
+  /**
+   * Identifies the account. Models with the same id and an identical (`===`) account share a rate limit. By default
+   * each model object has its own.
+   */
   account?(): unknown;
   /**
-   * Whether its chat template renders the turn anew, or fails, once a user message follows a result. Undefined leaves it
-   * to the replies: unsigned reasoning then counts as a yes.
+   * Whether the chat template renders the turn differently, or fails, once a user message follows a tool result. If
+   * undefined, midcourse assumes so when replies have unsigned reasoning.
    */
   rewritesAtUserMessage?(): Promise<boolean | undefined>;
   /**
    * Makes one request, with no retry. Throws a `ModelError`, also for a stream that ends early; anything else thrown
-   * counts as a passing fault. Render a message the same way in every request, so that prompt caches hit.
+   * counts as a transient fault. Render a message the same way in every request, so that prompt caches hit.
    */
   generate(request: ModelRequest): Promise<ModelReply>;
 }
@@ -48,7 +51,10 @@ export interface ModelRequest extends ModelInput {
   /** In a rerun nothing may happen for real, so tools that run at the provider must be left out. */
   isRerun?: boolean;
   signal: AbortSignal;
-  /** `arguments` is the text of tool calls' arguments. No reader sees it: it lets an unfinished reply be counted. */
+  /**
+   * Reports streamed output. `arguments` is the text of tool calls' arguments: readers never see it, and it only serves
+   * to estimate the usage of an unfinished reply.
+   */
   onDelta(delta: { type: 'text' | 'reasoning' | 'arguments'; text: string }): void;
 }
 
@@ -85,7 +91,10 @@ export interface UserMessage<File = Image> {
   /** Never blank. */
   text: string;
   images?: File[];
-  /** The words of whoever runs the service. The text says so too, so a provider may send it as any user message. */
+  /**
+   * The message is from whoever runs the service. Its text says so too, so a provider may send it as a plain user
+   * message.
+   */
   operator?: boolean;
 }
 

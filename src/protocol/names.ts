@@ -11,10 +11,12 @@ export const EVENTS_MEMO = 'midcourseEvents';
 export const LABELS_MEMO = 'midcourseLabels';
 export const OUTCOME_MEMO = 'midcourseOutcome';
 
-/** Keyword search attributes, set only where the namespace has registered both. */
+/** Keyword search attributes, set only if the namespace has registered both. */
 export const SEARCH_ATTRIBUTES = { agent: 'MidcourseAgent', state: 'MidcourseState' } as const;
 
-/** A keyword list, set along with those where the namespace has it too. It makes a label filter quick, and tells turns apart. */
+/**
+ * A keyword list, set with the other two if the namespace has it. It speeds up label filters, and tells turns apart.
+ */
 export const LABELS_ATTRIBUTE = 'MidcourseLabels';
 
 /** What a namespace registers: the type of each attribute, by its name. */
@@ -34,8 +36,8 @@ export const OUTAGE = 'midcourse:outage';
 export const DETAILS_QUERY = 'details';
 
 /**
- * Tool activities take their tool's name, which cannot hold a colon, so these never clash with one. Each format has
- * names of its own, so that a worker of an earlier release turns them down.
+ * The runtime's own activities. A tool's activity takes the tool's name, which cannot hold a colon, so the names never
+ * clash. Each format has its own names, so that a worker of an earlier release refuses them.
  */
 export const ACTIVITIES = {
   loadAgent: 'midcourse:definition',
@@ -43,10 +45,10 @@ export const ACTIVITIES = {
   compact: 'midcourse:summary',
 } as const;
 
-/** Stores a result that the workflow has, and that is too long for the model. */
+/** The activity that stores a result which the workflow holds and which is too long for the model. */
 export const KEEP_RESULT: string = 'midcourse:result';
 
-/** A local activity: what a request had cost when it was given up. */
+/** The local activity that returns what an abandoned request had cost. */
 export const SPENT: string = 'midcourse:spent';
 
 /** Waits for a workflow that an earlier execution of the thread has started. */
@@ -58,7 +60,10 @@ export const SHARE_FILES: string = 'midcourse:files';
 /** The signal by which a child tells its parent what it has spent, and what holds it up. */
 export const CHILD_SPENT = 'childSpent';
 
-/** The workflow that delivers one execution's events to `onEvent`, its activity, and the signal that says there are some. */
+/**
+ * The workflow that delivers one execution's events to `onEvent`, its activity, and the signal that announces new
+ * events.
+ */
 export const NOTIFIER = { type: 'agentNotifier', activity: 'midcourse:notify', signal: 'eventsRecorded' } as const;
 
 /** The workflow that plays a recorded thread to another agent, and the signal by which its client gives it cues. */

@@ -37,8 +37,9 @@ export interface NotifiedThread {
 }
 
 /**
- * If it throws or takes over 30 s, it gets the event again, at most five minutes apart, and the thread's later events
- * wait. After a day the event is given up, and that is logged. Deliveries take at most a quarter of a worker's slots.
+ * Receives a thread's events. If it throws or takes over 30 s, it gets the event again, at most five minutes apart, and
+ * the thread's later events wait. After a day the event is dropped and logged. Deliveries take at most a quarter of a
+ * worker's slots.
  */
 export type OnEvent = (event: NotifiedEvent, thread: NotifiedThread) => unknown;
 
@@ -46,15 +47,15 @@ export type OnEvent = (event: NotifiedEvent, thread: NotifiedThread) => unknown;
 export interface NotifierInput extends Partial<Pick<NotifiedThread, 'agent' | 'context' | 'labels' | 'parentId'>> {
   threadId: string;
   runId: string;
-  /** The notifier of the execution before, which goes first. */
+  /** The previous execution's notifier, which must finish first. */
   follows?: string;
   heartbeatMs?: number;
 }
 
 export interface NotifyInput extends NotifierInput {
-  /** The cursor of the last event that is done with. */
+  /** The cursor of the last event that was delivered or given up. */
   after?: string;
 }
 
-/** How far delivery has come, and which agent has the thread there. */
+/** How far delivery has come, and the thread's agent at that point. */
 export type NotifyResult = Pick<NotifyInput, 'after' | 'agent'>;

@@ -28,13 +28,13 @@ import { LIMITS } from './limits.js';
  */
 export interface OperationRow {
   summary: string;
-  /** In a signal, a plain string stands for the first. */
+  /** A signal whose argument is a plain string sets the first field. */
   fields: Fields;
   /** The method, and the path below the thread's. A name in braces is a field. */
   route: `${'POST' | 'PATCH' | 'DELETE'} /${string}`;
   /** Absent for a message to the model, which has outcomes of its own. */
   control?: Control;
-  /** The client starts an unknown thread with it. */
+  /** The client starts the thread if it does not exist yet. */
   startsThread?: boolean;
 }
 
@@ -44,9 +44,15 @@ export interface Control {
   command: string;
   /** The fields that the command takes as operands. The others are flags. */
   operands?: readonly string[];
-  /** Its `call` awaits a person. The command finds the only such call by itself, unless it `mustName` it. */
+  /**
+   * Set if `call` names a call that awaits a person. Unless `mustName`, the command picks the call when only one is
+   * waiting.
+   */
   waitingCall?: { state: 'approval' | 'question'; mustName?: boolean };
-  /** What the command says, by the type of the event that echoes the id, the usual one first. Braces name its fields. */
+  /**
+   * What the command prints, by the type of the event that echoes the id, the usual event first. Braces name the
+   * event's fields.
+   */
   done: Record<string, string>;
 }
 
@@ -158,7 +164,7 @@ export const OPERATIONS = {
       input: optional(objectField(LIMITS.replyTextBytes), "Replaces the model's input."),
       id,
       from,
-      // The client sets it, and takes it from no caller.
+      // The client sets this field. Callers cannot.
       sentAt: optional(
         WHOLE_NUMBER,
         'In ms since 1970. An approval sent in time counts, though a worker sees it late.',
@@ -279,7 +285,7 @@ export const CONTROLS = Object.entries<OperationRow>(OPERATIONS).flatMap(([signa
   control ? [[signal as ControlName, control] as const] : [],
 );
 
-/** An operation as a caller of the client meets it, and so as its route and its command offer it. */
+/** An operation with the fields that the client's callers can give. The route and the command offer the same fields. */
 export function offered(signal: SignalName): OperationRow {
   const operation = operationOf(signal);
   const { sentAt, ...fields } = operation.fields;
@@ -302,7 +308,9 @@ function spelledOut(signal: SignalName, argument: unknown): unknown {
   return typeof argument === 'string' && argument !== UNREADABLE ? { [first]: argument } : argument;
 }
 
-/** An id or a sender in an argument that may be malformed, to tell its sender about it. */
+/**
+ * Reads an id or a sender from an argument that may be malformed, so that the rejection can be reported to the sender.
+ */
 export function nameIn(argument: unknown, field: string): string | undefined {
   try {
     return NAME.parse(isObject(argument) ? argument[field] : undefined, field);

@@ -8,7 +8,7 @@ import type { Price } from './model.js';
 /** Checks an option that was given. */
 export type Rule = Pick<Field, 'parse'>;
 
-/** Has to name every option, so that a new one cannot be forgotten. */
+/** A rule for every option, so that a new option cannot go unchecked. */
 export type Rules<Options> = Record<keyof Options, Rule>;
 
 /** Refuses an option that is unknown or of the wrong type, by its name. One that is undefined counts as left out. */
@@ -18,12 +18,12 @@ export function applyRules(options: unknown, rules: Record<string, Rule>, prefix
     if (value !== undefined) rules[name]?.parse(value, prefix + name);
 }
 
-/** For a call's options. */
+/** Checks the options of a method call. */
 export function checkOptions<Options>(options: Options, rules: Rules<Options>): void {
   checkAs('invalid-input', 'options', options, rules);
 }
 
-/** For the settings of something that is being set up. */
+/** Checks the settings of something that is being set up. */
 export function checkSettings<Options>(what: string, options: Options, rules: Rules<Options>): void {
   checkAs('invalid-config', `options of ${what}`, options, rules);
 }
@@ -36,7 +36,7 @@ function checkAs(code: ErrorCode, what: string, options: unknown, rules: Record<
   }
 }
 
-/** For options that another one, such as a ready connection, would leave without effect. */
+/** Refuses the `others` if `main`, such as a ready connection, is given and would leave them without effect. */
 export function refuseBeside<Options>(options: Options, main: keyof Options, others: (keyof Options)[]): void {
   const idle = options[main] && others.find((name) => options[name] !== undefined);
   if (!idle) return;
@@ -81,7 +81,7 @@ export const BOUND = rule('a positive number', (value) => typeof value === 'numb
 
 export const ABORTABLE = { signal: instanceWith('aborted', 'an AbortSignal') };
 
-/** A misspelt `payloadCodecs` would send conversations unencrypted. */
+/** Checked strictly, because a misspelt `payloadCodecs` would send conversations unencrypted. */
 export const DATA_CONVERTER = nested({
   payloadCodecs: LIST,
   payloadConverterPath: TEXT,

@@ -10,7 +10,9 @@ export interface Variant {
   instructions?: string;
 }
 
-/** Something that happened to the recorded thread from outside. A rerun is told of it in place of living through it. */
+/**
+ * An outside event of the recorded thread, such as a prompt, a steer or a tool result. A rerun is fed these as data.
+ */
 export type Cue =
   /** `along` are the steers that an interrupt's message took with it. */
   | { type: 'prompt'; prompt: Omit<PromptEntry, 'type'>; along: CuedSteer[] }
@@ -19,7 +21,7 @@ export type Cue =
   | { type: 'agent'; agent: string | undefined }
   | { type: 'objection'; objection: ModelFinished['objection'] }
   | { type: 'result'; call: string; tool: string; outcome: CallOutcome; notes?: Notes }
-  /** Without a provisional result, the conversation has that already. */
+  /** `provisional` is absent if the conversation already has the provisional result. */
   | { type: 'background'; call: string; tool: string; provisional?: string }
   | { type: 'report'; call: string; tool: string; outcome: CallOutcome; apart?: boolean }
   | (CuedSteer & { type: 'steer' })
@@ -32,18 +34,18 @@ export interface CuedSteer extends Omit<SteerEntry, 'type'> {
   apart?: boolean;
 }
 
-/** The signal's argument. The cues for one moment come in as many pieces as their size takes. */
+/** The argument of the `cues` signal. Cues that belong together are split over several signals if they are large. */
 export interface Cues {
   cues: Cue[];
-  /** The reply that they follow. Without one they begin a turn, or close the rerun. */
+  /** The id of the reply that these cues follow. Without it, they begin a turn or close the rerun. */
   reply?: string;
   isLast: boolean;
 }
 
 export interface RerunReport {
-  /** The recorded thread's. */
+  /** The id of the recorded thread. */
   threadId: string;
-  /** In the order of their steps, so the first is where the runs part. */
+  /** In step order, so the first difference is where the runs diverge. */
   differences: Difference[];
   recorded: RunOutline;
   rerun: RunOutline;
@@ -52,17 +54,17 @@ export interface RerunReport {
 export interface Difference {
   kind: 'unrecorded-call' | 'missing-call' | 'order' | 'missed-steer' | 'status' | 'output' | 'answer';
   turn: number;
-  /** The rerun's. */
+  /** The step's number in the rerun. */
   step: number;
   text: string;
 }
 
 export interface RunOutline {
-  /** Those that took part, in order. */
+  /** The agents that took part, in order. */
   agents: string[];
   models: string[];
   steps: number;
-  /** Of its own requests and summaries, without child agents. */
+  /** The usage of the run's own requests and summaries, without child agents. */
   usage: Usage;
   turns: TurnOutline[];
 }
@@ -78,7 +80,7 @@ export interface TurnOutline extends Pick<TurnResult, 'text' | 'output' | 'reaso
 
 export interface StepOutline {
   step: number;
-  /** Those that its request delivered. */
+  /** The steers that this step's request delivered. */
   steers: Pick<SteerEntry, 'id' | 'text' | 'role'>[];
   text: string;
   calls: { tool: string; input: JsonObject; problem?: string }[];

@@ -22,7 +22,10 @@ export function fits(text: string, maxBytes: number): boolean {
   return text.length <= maxBytes && jsonBytes(text) <= maxBytes;
 }
 
-/** Fits text into `maxBytes` of JSON by replacing its middle with a note, which can end in `advice`. `length` is that of the whole, if the text was cut before. */
+/**
+ * Fits text into `maxBytes` of JSON by replacing its middle with a note, which can end in `advice`. `length` is the
+ * original length, if the text was already cut.
+ */
 export function clip(
   text: string,
   maxBytes: number,
@@ -44,7 +47,7 @@ export function clip(
   }
 }
 
-/** Follows the news that a call's outcome is unknown. */
+/** The advice that follows any statement that a call's outcome is unknown. */
 export const UNCERTAIN = 'It may still be running, and may or may not take effect: check before repeating it.';
 
 export function editNotice(input: unknown): string {

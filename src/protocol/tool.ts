@@ -12,7 +12,7 @@ export interface JsonSchema {
   '~standard'?: undefined;
 }
 
-/** For errors after which the call has had no effect, and may well succeed. */
+/** When to retry a tool. Meant for errors after which the call has had no effect, and may well succeed. */
 export interface RetryPolicy {
   when(error: unknown): boolean;
   /** 5 by default. */
@@ -41,7 +41,7 @@ export interface Tool<Input = unknown> {
   execute(input: Input, context: ToolContext): unknown;
   /** May be run again after a crash, up to five attempts. Without this, a call is started at most once. */
   idempotent?: boolean;
-  /** Runs it again, within its timeout, when it throws an error that `when` accepts. */
+  /** Runs the tool again, within its timeout, when it throws an error that `when` accepts. */
   retry?: RetryPolicy;
   /**
    * Runs as a local activity, which saves a round trip. Only for quick, read-only tools: it implies `idempotent`, and
@@ -111,7 +111,10 @@ export interface ToolSource {
   close?(): Promise<void>;
 }
 
-/** What a source of ours throws if a turn can go on without it. The model is told the `notice` in place of its tools. */
+/**
+ * Thrown by a built-in tool source that is unavailable, if the turn can go on without it. The model gets `notice`
+ * instead of the tools.
+ */
 export interface SourceMissing extends Error {
   notice: string;
 }

@@ -4,13 +4,13 @@ import type { ToolCall } from './model.js';
 
 /** A thread's conversation, the same for every provider. */
 export type Entry = (PromptEntry | SteerEntry | ReplyEntry | ResultEntry | ReportEntry | NoticeEntry | SummaryEntry) & {
-  /** A request that got no reply has ended just before it, so it must not be merged into the message before. */
+  /** Do not merge this entry into the previous message: a request that got no reply has already sent that message. */
   apart?: boolean;
-  /** Absent on a summary, and on an entry that release 0.1.0 has carried. */
+  /** Absent on a summary, and on an entry that release 0.1.0 carried over. */
   turn?: number;
 };
 
-/** Where the store has the first entries of a working transcript: each segment, and the index at which it ends. */
+/** The stored segments that hold the start of a working transcript, each with the entry index at which it ends. */
 export type Archive = { ref: string; end: number }[];
 
 export interface Position {
@@ -30,18 +30,18 @@ export interface PromptEntry {
 
 export interface SteerEntry extends Omit<PromptEntry, 'type'> {
   type: 'steer';
-  /** It had missed the turn that it was sent to. */
+  /** The steer missed the turn that it was sent to. */
   earlier?: boolean;
 }
 
 export interface ReplyEntry {
   type: 'reply';
-  /** Random, and made by the attempt that got this reply, so it also names all that came before it. */
+  /** A random id, new for each attempt. So it identifies both this reply and the transcript before it. */
   id: string;
   text: string;
   calls: PlannedCall[];
   reasoning?: string;
-  /** The provider's own data, with the prefix under which it is valid. */
+  /** The provider's own data, such as signed reasoning, and the prefix under which it is valid (see `prefixOf`). */
   native?: { prefix: string; data: Json };
 }
 
@@ -50,7 +50,7 @@ export interface PlannedCall extends ToolCall {
   problem?: string;
   needsApproval?: boolean;
   background?: boolean;
-  /** For a workflow tool or a child agent: the input as its schema and the middleware have left it, if that differs. */
+  /** For a workflow tool or a child agent: the input after its schema and the middleware, if they changed it. */
   argument?: Json;
 }
 
@@ -90,7 +90,7 @@ export interface ReportEntry extends Omit<ResultEntry, 'type'> {
 export interface NoticeEntry {
   type: 'notice';
   text: string;
-  /** It is about the results before it, and goes in their message. */
+  /** The notice is about the results before it, and is appended to their message. */
   aside?: boolean;
 }
 
@@ -100,7 +100,7 @@ export interface SummaryEntry {
   text: string;
   /** The user's own words from the removed part, oldest first. */
   kept: KeptWords[];
-  /** How many more there were, for which no room was left. */
+  /** How many more messages were left out for lack of room. */
   omitted?: number;
   /** The agent's own notes, as they stood. */
   notes?: Notes;
@@ -109,7 +109,7 @@ export interface SummaryEntry {
 export interface KeptWords extends Omit<PromptEntry, 'type'> {
   type: 'prompt' | 'steer';
   turn?: number;
-  /** Whether the model has said that it asks for nothing more. Absent if the model was not asked. */
+  /** Whether the model has said that this message is fully carried out. Absent if the model was not asked. */
   done?: boolean;
   filesLeftOut?: number;
 }

@@ -2,7 +2,7 @@ import { messageOf } from './errors.js';
 
 /** How a child agent or a workflow tool's workflow has ended. */
 export interface WorkflowEnd {
-  /** `cut`: it was cancelled, terminated or timed out, or never started. */
+  /** `cut`: the workflow was cancelled, terminated or timed out, or never started. */
   how: 'completed' | 'failed' | 'cut';
   /** Its result, or the first detail of its failure. */
   value?: unknown;
@@ -11,7 +11,7 @@ export interface WorkflowEnd {
 
 const MOST_CAUSES = 5;
 
-/** Takes the error of a child's handle or of a client's, each of which wraps the cause. */
+/** Reads how a workflow ended from the error of a child handle or a client handle. Both errors wrap the real cause. */
 export function endOfFailure(error: unknown): WorkflowEnd {
   const cause = ((error as Error).cause ?? error) as Error & { details?: unknown[] };
   const reasons: string[] = [];

@@ -27,7 +27,7 @@ export interface TurnInput {
 export interface Parent {
   depth: number;
   budget: Allowance;
-  /** The parent's call, under which the child tells it what it spends. */
+  /** The parent's call that started the child. The child reports its spending under this id. */
   call?: string;
 }
 
@@ -49,9 +49,9 @@ export interface Hold {
   about?: string;
 }
 
-/** The first argument of an execution that goes on from carried state, which is in the others. */
+/** The first argument of an execution that continues a thread. The other arguments hold the carried state. */
 export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepOpen' | 'prompt'> {
-  /** The format in which it was written. A worker that does not know it leaves the thread to another. */
+  /** The format of the state. A worker that does not know the format leaves the thread to another worker. */
   version: number;
   /** The last events of the previous execution, among them its turn's result. */
   events?: Fact[];
@@ -61,7 +61,9 @@ export interface Continuation extends Position, Pick<TurnInput, 'agent' | 'keepO
   resumes?: string;
   /** Set by `fork`, whose carried state is only a conversation. */
   fork?: { steers: ForkedSteer[] };
-  /** Events that the state reflects, but that a termination kept out of that execution's history. */
+  /**
+   * Events that the state reflects, but that are missing from the closed execution's history because it was terminated.
+   */
   unrecorded?: Fact[];
   /** Only in a rerun. */
   rerun?: Variant;
@@ -80,16 +82,16 @@ export interface PendingSteer extends SteerInput {
 /** `waiting` is for a person: an approval or an answer. */
 export type Phase = 'idle' | 'starting' | 'model' | 'tools' | 'waiting' | 'compacting' | 'paused' | 'closed';
 
-/** In these a thread goes nowhere until someone acts, or until a fault is cured. */
+/** The states in which a thread makes no progress until someone acts or a fault is fixed. */
 export const HELD_STATES = ['waiting', 'paused', 'retrying', 'failed'] as const;
 
 /**
- * What lists show of a thread. `waiting` is for a person, also in a child. `retrying` is an outage that lasts. `failed`
- * is a latest turn that ended short of an answer, though nobody interrupted it.
+ * A thread's state in lists. `waiting`: it or a child awaits a person. `retrying`: a lasting outage. `failed`: the
+ * latest turn ended without an answer, and was not interrupted.
  */
 export type ListState = 'running' | 'idle' | 'closed' | (typeof HELD_STATES)[number];
 
-/** What a list can be narrowed to. `attention` stands for all but the first two. */
+/** The states by which a list can be filtered. `attention` stands for all but `running` and `idle`. */
 export const STATE_FILTERS = ['running', 'idle', ...HELD_STATES, 'stuck', 'attention'] as const;
 
 /** The prompt that is advised after a turn has failed. */
@@ -121,11 +123,11 @@ export interface Outage {
 export interface Status extends Position, Troubles {
   phase: Phase;
   state: ListState;
-  /** Of the latest turn, once that has ended. */
+  /** How the latest turn ended, once it has. */
   outcome?: Pick<TurnResult, 'status' | 'reason'>;
   outage?: Outage;
   agent?: string;
-  /** Takes over from the next turn on. */
+  /** The agent that takes over from the next turn on. */
   nextAgent?: string;
   labels?: Labels;
   keepOpen: boolean;
@@ -136,7 +138,7 @@ export interface Status extends Position, Troubles {
   queuedPrompts: number;
   /** The calls of the current batch that have no result yet, and then those in the background. */
   calls: OpenCall[];
-  /** Of the whole thread. */
+  /** The usage of the whole thread. */
   usage: Usage;
   compactions: number;
   /** The agent's own to-do list and notes. */
@@ -159,27 +161,27 @@ export interface OpenCall {
   threadId?: string;
   /** What holds that child up. */
   hold?: Hold;
-  /** Of the workflow that a workflow tool runs. */
+  /** The id of the workflow that a workflow tool runs. */
   workflowId?: string;
 }
 
 export interface TranscriptQuery {
   /** The index of the first entry wanted. */
   from?: number;
-  /** In place of `from`: so many entries, the newest. */
+  /** In place of `from`: the number of newest entries wanted. */
   last?: number;
-  /** Names the entries before `from`. If they are not the thread's, the page starts at 0. */
+  /** Identifies the entries that the caller has before `from`. If the thread's differ, the page starts at 0. */
   mark?: string;
 }
 
 export interface TranscriptPage {
   entries: Entry[];
   from: number;
-  /** Of the whole working transcript. */
+  /** The number of entries in the whole working transcript. */
   length: number;
   /** When this changes between two pages, read again from the start. */
   compactions: number;
-  /** How many entries the workflow no longer holds, and where the store has them. `from` is never among those. */
+  /** How many leading entries only the store holds; `archive` says where. `from` is never below this. */
   offset?: number;
   archive?: Archive;
   /** The latest turn whose entries a trim may have changed. */
@@ -194,10 +196,10 @@ export interface IdQuery {
   id: string;
 }
 
-/** What a thread knows of an id. Empty if that is of no help in finding it. */
+/** What a thread knows of an id, to narrow a search of its history. Empty if it knows nothing useful. */
 export interface Sighting {
-  /** No event of the thread tells of it. */
+  /** No event of the thread mentions the id. */
   isUnknown?: boolean;
-  /** It had been accepted by the start of this execution, and not long before. */
+  /** The run id of an execution that started shortly after the id was accepted. */
   by?: string;
 }

@@ -9,10 +9,10 @@ import type { Continuation } from '../protocol/workflow.js';
 import { runExecution } from './agent-turn.js';
 import { abortUnwanted, type WorkflowExecution } from './execution.js';
 
-// A rerun is a thread whose replies are followed by cues from its client, and never by a batch. It has a workflow type of
-// its own, so that no list shows it, no worker runs a tool for it, and a worker of an earlier release cannot take it.
+// A rerun is a thread that runs no tools: its client sends cues after each reply instead. It has its own workflow type,
+// so that no list shows it, no worker runs a tool for it, and a worker of an earlier release cannot take it.
 
-/** A rerun closes if its client has been silent for between one and two of these. */
+/** A rerun closes once its client has been silent for between one and two times this long. */
 const SILENCE_MS = 5 * 60_000;
 
 /** Plays a recorded thread to another agent. midcourse starts it by itself. */
@@ -53,7 +53,10 @@ function takeCues(execution: WorkflowExecution, { rerun: variant = {} }: Continu
   });
 }
 
-/** A turn that ends waits for what became of its background calls, and here nothing is running that would tell. */
+/**
+ * Settles background calls when a turn ends. The turn waits for their outcomes, and in a rerun nothing else would
+ * supply them.
+ */
 async function stopBackgroundAtEndings(execution: WorkflowExecution): Promise<never> {
   for (;;) {
     await condition(() => Boolean(runningTurn(execution.state)?.ending) && unsettledBackground(execution).length > 0);

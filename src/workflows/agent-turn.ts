@@ -42,7 +42,7 @@ import { pinDefinition } from './pinning.js';
 import { attributesToCarry, heedRefusedAttributes, noteCarriedState, stateIn } from './search-attributes.js';
 import { runTurn } from './turn-loop.js';
 
-/** With the largest carried state, this still fits a payload. */
+/** The most journal that a continue-as-new carries. Together with the largest state, it still fits a payload. */
 const JOURNAL_BYTES = 128 * 1024;
 
 /** One execution of a thread: it waits for a prompt, runs that turn, and then continues as new or closes. */
@@ -51,7 +51,7 @@ export function agentTurn(...args: unknown[]): Promise<TurnResult> {
   return runExecution(args);
 }
 
-/** `prepare` makes it a rerun. */
+/** Runs one execution of a thread. A rerun passes `prepare`. */
 export function runExecution(args: unknown[], prepare?: (execution: WorkflowExecution) => void): Promise<TurnResult> {
   const cancellation = CancellationScope.current();
   // Cancelling the workflow is an interrupt that also closes the thread, so nothing else may be cut short by it.
@@ -65,7 +65,7 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
     execution.parentId = execution.state.parent && workflowInfo().parent?.workflowId;
     showLabels(execution);
     noteCarriedState(execution, continuationIn(args)?.listedAs);
-    // First, since a signal that came with the start goes to the first handler that will take it.
+    // Before `setHandlers`, whose default handler would take a cue that came with the start.
     prepare?.(execution);
     setHandlers(execution);
     cancellation.cancelRequested.catch(() => deliver(execution, 'interrupt', { close: true }));
@@ -78,11 +78,11 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
       await awaitTurn(execution);
       const turn = runningTurn(execution.state);
       if (turn) await runTurn(execution, turn);
-      // A child that has not started when its parent closes never does.
+      // Wait for the notifier to start: a child that has not started when its parent closes never does.
       if (typeof execution.notifier === 'object') await execution.notifier;
       // Signals arrive only while the workflow waits. None can slip in between these checks and the closing command.
       if (isDone(execution)) return close(execution, cancellation.consideredCancelled);
-      // A server may allow an id only one new execution a second.
+      // A rerun keeps its execution across turns, because a server may allow an id only one new execution a second.
       if (execution.rerun && !shouldRollOver(execution)) continue;
       const next = packIfItFits(execution) ?? (await packAfterMakingRoom(execution));
       // While a summary made room, work may have begun that a rollover would end.
@@ -94,7 +94,7 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
         const listedAs = stateIn(typedSearchAttributes);
         const events = takeJournal(execution, JOURNAL_BYTES);
         const memo = memoToCarry(execution);
-        // A thread outlives any deployment version that it may be pinned to.
+        // Upgrade, because a thread outlives any deployment version that it may be pinned to.
         return makeContinueAsNewFunc({ initialVersioningBehavior: 'AUTO_UPGRADE', typedSearchAttributes, memo })(
           { ...continuationOf(execution.state), events, listedAs, rerun: execution.rerun?.variant },
           ...next,
@@ -105,7 +105,10 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
   });
 }
 
-/** Only state of the current format proves that no earlier release has run this execution. Asking leaves a marker. */
+/**
+ * Chooses the format's rules. Only carried state of the current format proves that no earlier release ran this
+ * execution. Otherwise `patched` decides, which adds a marker to history.
+ */
 function rulesFor(args: unknown[]): () => Rules {
   const isCurrent = continuationIn(args)?.version === FORMAT_VERSION;
   return () => (isCurrent || patched('format-2') ? CURRENT_RULES : FORMAT_1_RULES);
@@ -162,7 +165,7 @@ function deliver(execution: WorkflowExecution, signal: SignalName, argument: unk
 
 function setHandlers(execution: WorkflowExecution): void {
   heedRefusedAttributes(execution);
-  // Signals that arrived before this point are handed over name by name. Only a default handler gets them in order.
+  // The SDK delivers buffered signals grouped by name. Only a default handler gets them in order of arrival.
   setDefaultSignalHandler((signal, argument, mark) => {
     if (isSignalName(signal)) deliver(execution, signal, argument, mark);
     else if (signal === CHILD_SPENT) hearChild(execution, argument);

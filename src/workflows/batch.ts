@@ -17,7 +17,10 @@ import { awaitAnswer, awaitApproval, awaitSlot, sleepUntilDue } from './waits.js
 
 type Slots = (work: () => Promise<void>) => Promise<void>;
 
-/** An inline call leaves no trace until its workflow task ends, so a worker that died may have run it. */
+/**
+ * The outcome of an inline call that has no result. Such a call leaves no trace until its workflow task ends, so a
+ * worker that died may have run it.
+ */
 function unrecorded({ ending }: TurnState): CallOutcome {
   const text = ending
     ? 'The turn was stopped before this call had a result.'
@@ -27,7 +30,7 @@ function unrecorded({ ending }: TurnState): CallOutcome {
 
 /** Gives each open call a result. Only calls that are waiting, when the execution has to roll over, stay unfinished. */
 export async function runBatch(execution: WorkflowExecution, turn: TurnState): Promise<'finished' | 'unfinished'> {
-  // Every tool, child and approval begins here.
+  // A safety check: every tool, child and approval starts here.
   if (execution.rerun) throw new Error('A rerun runs no call.');
   const { entries } = execution.state.transcript;
   const definition = execution.state.definition as Definition;
@@ -37,13 +40,13 @@ export async function runBatch(execution: WorkflowExecution, turn: TurnState): P
   let isOver = false;
   const holders = (): BackgroundCall[] => slotHolders(turn, definition.concurrency);
   for (const held of holders()) void slots(() => condition(() => isOver || !holders().includes(held)));
-  // A wait makes way for a rollover, which a call that starts after it can still hold up.
+  // The calls whose run has returned. A wait may return for a rollover, which a call that starts later can still delay.
   const left = new Set<BatchCall>();
   const run = (call: BatchCall): Promise<unknown> => runCall(call, slots).then(() => left.add(call));
   const running = runCalls(calls, run, definition.concurrency).then(() => {
     isOver = true;
   });
-  // Waits end by themselves for an urgent steer, and an inline call counts as finished.
+  // An urgent steer need not displace these: waits end by themselves, and an inline call counts as finished.
   const endsByItself = (call: BatchCall): boolean => {
     const state = turn.calls[call.ref.call];
     if (isAtWork(state)) return Boolean(toolOf(call)?.inline);
@@ -111,7 +114,7 @@ async function runCall(call: BatchCall, slots: Slots): Promise<void> {
   await slots(async () => {
     if (!isOpen(call)) return;
     if (isUnwanted()) return skip();
-    // The child that had this slot has only made way for a rollover, and is still running.
+    // The child that had this slot released it only for a rollover, and is still running.
     if (
       canRollOver(execution) &&
       Object.values(turn.calls).some(({ state }) => state === 'child' || state === 'workflow')
@@ -131,12 +134,14 @@ function start(call: BatchCall, tool: ToolDefinition): Promise<void> | undefined
 /** Calls that an urgent steer sent to the background keep their slots, so a sequential agent stays sequential. */
 function slotHolders({ background = [], calls }: TurnState, concurrency: number): BackgroundCall[] {
   const displaced = background.filter(({ holdsSlot, outcome }) => holdsSlot && !outcome);
-  // A deferred call of a parallel batch has given its slot back. Its number still needs a bound.
+  // A deferred call of a parallel batch has given its slot back, but the number of such calls still needs a bound.
   const keepsAll = concurrency === 1 || displaced.length >= LIMITS.callsPerBatch;
   return keepsAll ? displaced : displaced.filter(({ call }) => calls[call]?.state !== 'deferred');
 }
 
-/** Whether they leave any slot for the batch. A wait for that has to end for a rollover or an urgent steer. */
+/**
+ * Whether the displaced calls leave a slot for the batch. A wait for a slot must end for a rollover or an urgent steer.
+ */
 function hasSlot({ execution, turn }: BatchCall): boolean {
   const concurrency = execution.state.definition?.concurrency ?? 1;
   return slotHolders(turn, concurrency).length < concurrency;
@@ -153,7 +158,7 @@ function startInBackground(call: BatchCall, tool: ToolDefinition): void {
   if (isOpen(call)) sendToBackground(execution, turn, call, 'asked');
 }
 
-/** Until the call has finished or gone to the background, or the execution has to roll over. */
+/** Waits until the call has finished or gone to the background, or the execution has to roll over. */
 async function awaitEnd(call: BatchCall): Promise<void> {
   const { execution, turn, ref } = call;
   attend(call);

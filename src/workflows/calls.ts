@@ -39,7 +39,7 @@ export function skipped({ turn }: BatchCall): CallOutcome {
   return { status: 'skipped', text, trusted: true };
 }
 
-/** Whether its batch still waits for it. */
+/** Whether the call's batch still waits for its result. */
 export function isOpen({ execution, ref }: BatchCall): boolean {
   return openCalls(execution.state.transcript.entries).some(({ id }) => id === ref.call);
 }
@@ -59,7 +59,7 @@ export function begin<State extends CallState>({ turn, ref }: BatchCall, state: 
   return turn.calls[ref.call] as State;
 }
 
-/** For a built-in tool, which has no activity to show that it started. */
+/** Records the start of a built-in tool, which has no activity to show it. */
 export function announce({ execution, ref, input }: BatchCall): void {
   record(execution, { type: 'tool.started', ...ref, input });
 }
@@ -77,12 +77,12 @@ function withEditNotice({ input, planned }: BatchCall, text: string): string {
   return (input === planned.input ? '' : editNotice(input)) + text;
 }
 
-/** Whether a text that no activity made will be cut, and a store is there to keep the whole. */
+/** Whether a result that came from no activity will be cut, and there is a store to keep it whole. */
 export function needsKeeping({ turn, budget }: BatchCall, text: string): boolean {
   return budget.fileBytes !== undefined && !turn.ending && !fits(text, budget.textBytes);
 }
 
-/** One at a time, since many large results can arrive in one workflow task. */
+/** Saves a whole result in the store. One at a time, since many large results can arrive in one workflow task. */
 export function keepResult(call: BatchCall, text: string): Promise<WholeResult | undefined> {
   const { execution, turn, ref } = call;
   const keep = async (): Promise<WholeResult | undefined> =>
@@ -92,7 +92,7 @@ export function keepResult(call: BatchCall, text: string): Promise<WholeResult |
   return keeping;
 }
 
-/** Each field that is given replaces the one before. With neither, the model reads them. */
+/** The notes tool. Each given field replaces the old value. With neither field, it returns the notes. */
 export function writeNotes(call: BatchCall): void {
   const { execution, ref, input } = call;
   const { todos = [], notes = '' } = { ...execution.state.notes, ...(input as Partial<Notes>) };
@@ -111,14 +111,14 @@ export function writeNotes(call: BatchCall): void {
 const TIMEOUT_MARGIN_MS = 30_000;
 const IDEMPOTENT_ATTEMPTS = 5;
 
-/** Leaves the call finished, or deferred. */
+/** Runs a tool's activity, and leaves the call finished or deferred. */
 export async function scheduleTool(call: BatchCall, tool: ToolDefinition): Promise<void> {
   const { execution, turn, ref, input, planned, budget } = call;
   const running = setToWork<CallAtWork>(call, { state: 'running' });
   const isSuspect = (tool.inline && !execution.isWarm) || undefined;
   const { result, failure } = await perform<RunToolInput, RunToolResult>(
     execution,
-    // From the definition, never from the model: activity names bypass codecs.
+    // The name comes from the definition, never from the model: activity names bypass codecs.
     tool.name,
     { type: 'tool.started', ...ref, input, budget, edited: input !== planned.input || undefined, isSuspect },
     {
@@ -132,7 +132,7 @@ export async function scheduleTool(call: BatchCall, tool: ToolDefinition): Promi
       retry: { maximumAttempts: tool.idempotent ? IDEMPOTENT_ATTEMPTS : 1 },
     },
   );
-  // A tool that has been completed from elsewhere was about to defer, had its worker not been lost.
+  // If `complete` has arrived and the activity failed, the tool was about to defer when its worker was lost.
   if (result?.type === 'tool.deferred' || (failure && running.completion)) {
     const until = execution.now() + (result?.type === 'tool.deferred' ? result.timeoutMs : 0);
     turn.calls[ref.call] = { ...running, state: 'deferred', until };
@@ -141,7 +141,7 @@ export async function scheduleTool(call: BatchCall, tool: ToolDefinition): Promi
   } else {
     absorb(execution, { ...result, background: backgroundCall(turn, ref.call) && true });
   }
-  // After the batch's last call, the next request does this.
+  // After the batch's last call, the next request updates the display instead.
   if (Object.keys(turn.calls).length > 0 || hasBackground(turn)) display(execution);
 }
 

@@ -77,7 +77,7 @@ export function startWorkflow(call: BatchCall, { builtin, timeoutMs }: ToolDefin
   return start(call, workflowType, options, { type: 'workflow.started', ...ref, workflowId });
 }
 
-/** Only the start holds up a rollover. */
+/** Starts a child workflow. A rollover waits only for the start, not for the result. */
 function start(
   call: BatchCall,
   type: string,
@@ -119,7 +119,7 @@ export function passOnSteers(execution: WorkflowExecution): void {
   }
 }
 
-/** In order, and once the child has started. Gives the reason if the steer did not get there. */
+/** Sends a steer to a child, after its start and any earlier steers. Returns the reason if the steer did not arrive. */
 export function steerChild(
   execution: WorkflowExecution,
   call: string,
@@ -160,7 +160,10 @@ function isGone(error: unknown): boolean {
   return (error as ApplicationFailure).type === 'ExternalWorkflowExecutionNotFound';
 }
 
-/** In a child: tells its parent what it spends and what holds it up. That is also how it learns that its parent was terminated. */
+/**
+ * In a child: reports its spending and what holds it up to the parent. A failed report is how the child learns that the
+ * parent was terminated.
+ */
 export async function keepParentTold(execution: WorkflowExecution): Promise<void> {
   const { state, parentId } = execution;
   const call = state.parent?.call;
@@ -200,7 +203,7 @@ function holdIn(given: unknown): Hold | undefined {
   }
 }
 
-/** In a parent. Anyone can send this signal, so a malformed one must do nothing. */
+/** Handles a child's report in the parent. Anyone can send this signal, so a malformed one must do nothing. */
 export function hearChild(execution: WorkflowExecution, argument: unknown): void {
   const { call, usage, hold } = (argument ?? {}) as Partial<ChildSpent>;
   const isCount = (field: string): boolean =>

@@ -15,7 +15,7 @@ type Line = string | false | undefined;
 export function detailsOf(execution: WorkflowExecution): string {
   const status = statusOf(execution, execution.modelPhase);
   const isOver = Boolean(execution.closed || execution.continued);
-  // Only so many are listed, and those that await a person must be among them.
+  // The list is cut short, so calls that await a person come first.
   const calls = status.calls.toSorted((one, other) => Number(!one.input) - Number(!other.input));
   return [
     headline(execution, status),
@@ -80,7 +80,10 @@ function holdsUp({ phase, calls, blocked, outage }: Status): string[] {
   ];
 }
 
-/** Signals for a child go to another page, so these are commands. */
+/**
+ * Describes what holds up a child. The child's signals are sent from another page of the UI, so this shows CLI commands
+ * instead.
+ */
 function describeHold({ threadId, cause, call = '', about = '' }: Hold): string[] {
   const child = `**The child agent** ${code(threadId)}`;
   const shown = code(about);
@@ -181,7 +184,7 @@ function signal(name: string, argument: unknown): string {
   return `\`${name}\` with ${payload(argument)}`;
 }
 
-/** Whole, and with escapes for what a browser would hide or run together. */
+/** A signal's argument as a code span: never shortened, and with escapes for what a browser would hide or collapse. */
 function payload(argument: unknown): string {
   const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
   const json = JSON.stringify(argument).replace(/ (?= )|[^\S ]|\p{Cc}|\p{Bidi_Control}/gu, escaped);

@@ -27,7 +27,8 @@ export function display(execution: WorkflowExecution): void {
 }
 
 export function showDetails(execution: WorkflowExecution): void {
-  // Each call of a batch asks, and the details go through all of them. They are no command, so they can come later.
+  // Deferred and done once, since each call of a batch asks and the details list all calls. Setting details is not a
+  // command, so the delay is safe.
   execution.dueDetails ??= Promise.resolve().then(() => {
     execution.dueDetails = undefined;
     try {
@@ -38,7 +39,7 @@ export function showDetails(execution: WorkflowExecution): void {
   });
 }
 
-/** Anyone can send this signal, so a malformed one must do nothing. It holds until that work has ended. */
+/** Notes an outage until the failing work ends. Anyone can send this signal, so a malformed one must do nothing. */
 export function hearOutage(execution: WorkflowExecution, argument: unknown): void {
   const { name, reason, since } = (argument ?? {}) as Partial<OutageReport>;
   if (typeof name !== 'string' || typeof reason !== 'string' || typeof since !== 'number') return;
@@ -49,7 +50,7 @@ export function hearOutage(execution: WorkflowExecution, argument: unknown): voi
   display(execution);
 }
 
-/** It leaves no event, since it may be meant for a later release. */
+/** Notes an unknown signal as a refusal. No event is recorded, since the signal may be meant for a later release. */
 export function hearUnknown(execution: WorkflowExecution, signal: string): void {
   if (!execution.rules().showsTrouble) return;
   noteRefusal(execution.state, { signal, reason: 'there is no such signal' }, execution.now());

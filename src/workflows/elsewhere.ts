@@ -22,8 +22,8 @@ import type { WorkflowExecution } from './execution.js';
 import { beginWait } from './journal.js';
 import { awaitRoom } from './perform.js';
 
-// Calls that finish elsewhere: a deferred call, a child agent, a workflow. All that is known of one is in the state, so
-// an execution may roll over while it waits, and the next takes up the wait.
+// Calls that finish elsewhere: a deferred call, a child agent, a workflow. The state holds everything about such a
+// call, so the execution can roll over during the wait, and the next one continues waiting.
 
 export function isElsewhere({ turn, ref }: BatchCall): boolean {
   const state = turn.calls[ref.call];
@@ -38,7 +38,10 @@ export function attendBackground(execution: WorkflowExecution, turn: TurnState):
   }
 }
 
-/** Sees the call to its end, once. `ending` is for a workflow that this execution has started. */
+/**
+ * Waits for the call's outcome and records it, at most once for each call. `ending` is given for a workflow that this
+ * execution started.
+ */
 export function attend(call: BatchCall, ending?: Promise<WorkflowEnd>): void {
   const { execution, turn, ref } = call;
   if (!isElsewhere(call) || execution.attended.has(ref.call)) return;
@@ -46,7 +49,7 @@ export function attend(call: BatchCall, ending?: Promise<WorkflowEnd>): void {
   beginWait(execution, ref.call);
   const state = turn.calls[ref.call] as CallAtWork;
   const settled = { ...call, input: state.edited ?? call.input };
-  // Not in the scope of whatever work began it.
+  // The wait must not be cancelled along with the work that began it.
   void CancellationScope.nonCancellable(async () => {
     const outcome = await outcomeOf(settled, state, ending);
     const bytes = jsonBytes(outcome.text);
@@ -87,7 +90,7 @@ async function outcomeOf(call: BatchCall, state: CallAtWork, ending?: Promise<Wo
     (seen) => (end = seen),
     () => {},
   );
-  // Each fails only if the workflow has closed by itself.
+  // Signalling or cancelling through this handle fails only if the workflow has already closed.
   const other = getExternalWorkflowHandle(workflowId);
   if (state.state === 'child') {
     display(execution);
@@ -103,7 +106,7 @@ async function outcomeOf(call: BatchCall, state: CallAtWork, ending?: Promise<Wo
     state.until,
   );
   if (end) return outcomeOfWorkflow(end);
-  // It may take long to end, or never do so, and the turn must not hang on that.
+  // Do not wait for the cancelled workflow to end: that may take long, or never happen.
   await other.cancel().catch(() => {});
   watching.cancel();
   return unfinished(', and its workflow was asked to cancel');
@@ -111,7 +114,10 @@ async function outcomeOf(call: BatchCall, state: CallAtWork, ending?: Promise<Wo
 
 const WATCH_AGAIN_MS = 1000;
 
-/** It is no work in flight, since the next execution can simply ask again. */
+/**
+ * Waits for a workflow that an earlier execution started. This does not hold up a rollover, since the next execution
+ * can ask again.
+ */
 async function watch({ state }: WorkflowExecution, workflowId: string): Promise<WorkflowEnd> {
   const input: AwaitWorkflowInput = { agent: state.agent, workflowId };
   for (;;) {
@@ -126,7 +132,7 @@ async function watch({ state }: WorkflowExecution, workflowId: string): Promise<
   }
 }
 
-/** A job that fails has its result in the failure. */
+/** The call's outcome for a child that has ended. A failed job has its result in the failure's details. */
 export function outcomeOfChild({ execution, ref }: BatchCall, { value, reason: cause }: WorkflowEnd): CallOutcome {
   const { status, text, reason, usage } = (value ?? {}) as Partial<TurnResult>;
   if (!status) {

@@ -21,25 +21,28 @@ export interface WorkflowExecution extends Execution {
   holdsJournal?: boolean;
   /** The thread goes on in the next execution. */
   continued?: boolean;
-  /** The work under way, with its name. A rollover would end it, so it waits until there is none. */
+  /** The work under way, with its name. A rollover would end this work, so it waits until the map is empty. */
   inFlight: Map<CancellationScope, string>;
-  /** Counts the activities that are no tool's, to name them. */
+  /** Counts the activities other than tool calls, to name them. */
   activities: number;
   /** The name of the request or the summary that is under way. */
   asking?: string;
   /** The calls whose outcome this execution is waiting for, outside any batch. */
   attended: Set<string>;
-  /** For each child that this execution starts: its start, and then the last steer that is on its way there. */
+  /**
+   * For each child that this execution starts: the promise that its next steer must wait for, which is its start or the
+   * previous steer.
+   */
   childMail: Map<string, Promise<unknown>>;
-  /** What `awaitRoom` has let into a workflow task, and the wait for the next. */
+  /** The bytes that `awaitRoom` has admitted to the current workflow task, and the wait for the next task. */
   load?: { task: number; bytes: number; next?: Promise<void> };
   /** Events for `onEvent` have been recorded since the notifier was last told. */
   hasNews?: boolean;
-  /** Of a turn that has ended, until the memo has it. */
+  /** The outcome of a turn that has ended, until it is written to the memo. */
   outcome?: Outcome;
   /** This execution's notifier: unset if there is none, and a promise until it has started. */
   notifier?: Promise<void> | 'started';
-  /** The last result that is on its way to the store. */
+  /** The latest write of a result to the store. The next write waits for it. */
   keeping?: Promise<unknown>;
   /** This worker made the latest request, and did not replay it. No command may depend on this. */
   isWarm?: boolean;
@@ -50,9 +53,9 @@ export interface WorkflowExecution extends Execution {
   /** How many of this execution's commands have named the search attributes, and whether Temporal refuses them. */
   attributeUses?: number;
   attributesRefused?: boolean;
-  /** What those attributes say now. */
+  /** The current values of the search attributes. */
   listed?: { state: string; agent?: string };
-  /** As a worker that could not load the agent has said. */
+  /** Which search attributes exist, as reported by a worker that could not load the agent. */
   searchable?: Searchable;
 }
 
@@ -64,7 +67,7 @@ export function isDone({ state, abandoned }: Execution): boolean {
 
 export function shouldRollOver(execution: WorkflowExecution): boolean {
   const { historyLength, continueAsNewSuggested } = workflowInfo();
-  // A server with very low thresholds suggests it from the first event, which would allow no progress.
+  // A server with very low thresholds suggests continue-as-new from the first event, which would allow no progress.
   const isSuggested = continueAsNewSuggested && historyLength > 200;
   return (isSuggested || isHistoryOver(1)) && !execution.tooLargeToCarry;
 }
@@ -73,12 +76,12 @@ export function canRollOver(execution: WorkflowExecution): boolean {
   return execution.inFlight.size === 0 && shouldRollOver(execution);
 }
 
-/** A higher bar, for a rollover that costs more than waiting for the next boundary. */
+/** Whether the history is so far over its limit that a rollover is worth more than waiting for the next boundary. */
 export function isFlooded(execution: WorkflowExecution): boolean {
   return isHistoryOver(1.75) && !execution.tooLargeToCarry;
 }
 
-/** Halfway to where Temporal terminates a workflow. */
+/** Whether the history is halfway to the size at which Temporal terminates a workflow. */
 export function isNearlyFull(): boolean {
   return isHistoryOver(6);
 }
@@ -98,7 +101,7 @@ export function abortUnwanted(execution: WorkflowExecution): void {
   }
 }
 
-/** Stops the work of that name, or else all. */
+/** Stops the work named `only`, or all work if no name is given. */
 export function abortInFlight({ inFlight }: WorkflowExecution, only?: string): void {
   const running = [...inFlight].filter(([scope, name]) => !scope.consideredCancelled && name === (only ?? name));
   if (running.length > 0) sinks.stop(running.map(([, name]) => name));

@@ -7,7 +7,9 @@ import { type BatchCall, finish, keepResult, needsKeeping } from './calls.js';
 import { outcomeOfChild } from './elsewhere.js';
 import { inFlight } from './perform.js';
 
-/** Release 0.1.0 tied a child to the execution that started it, so a rollover has to wait for such a one. */
+/**
+ * Runs a child as release 0.1.0 did: tied to the execution that started it, so a rollover has to wait for the child.
+ */
 export async function runChildOfFormat1(
   call: BatchCall,
   options: { workflowId: string },

@@ -18,7 +18,7 @@ export function interceptors(): WorkflowInterceptors {
   return { internals: [staleQueryGuard(), RESERVED_NAMES, ...internals], inbound };
 }
 
-/** The SDK lets no workflow handle these itself. */
+/** Handles the query and signal names that the SDK reserves, and lets no workflow handle itself. */
 const RESERVED_NAMES: WorkflowInternalsInterceptor = {
   activate(input, next) {
     const { activation } = input;
@@ -33,8 +33,9 @@ const RESERVED_NAMES: WorkflowInternalsInterceptor = {
 };
 
 /**
- * Temporal puts the signals that it sends again into the first task after a reset. All that marks that task is a new
- * random generator, which is private to the SDK. So a marker records the finding, and replay reads only that.
+ * Detects approvals that a reset has sent again. Temporal puts such signals into the first task after the reset, and
+ * the only sign of that task is a new random generator, which is private to the SDK. So a marker records the finding,
+ * and replay reads only the marker.
  */
 function resetWatch(): Required<Pick<WorkflowInterceptors, 'internals' | 'inbound'>> {
   const generatorNow = (): unknown => Reflect.get(globalThis, '__TEMPORAL_ACTIVATOR__')?.random;

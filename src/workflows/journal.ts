@@ -7,7 +7,10 @@ import { jsonBytes } from '../protocol/text.js';
 import { sinks, type WorkflowExecution } from './execution.js';
 import { takeOutcome } from './memo.js';
 
-/** Hands the unrecorded events to a command that is sent anyway, which costs no history event, if they fit in it. */
+/**
+ * Takes the unrecorded events for a command that is sent anyway, which costs no history event. If they exceed
+ * `maxBytes`, they are flushed instead.
+ */
 export function takeJournal(execution: WorkflowExecution, maxBytes: number): Fact[] | undefined {
   if (execution.journal.length > 0 && jsonBytes(execution.journal) > maxBytes) flushJournal(execution);
   reportEvents(execution, execution.journal);
@@ -24,7 +27,7 @@ export function flushJournal(execution: WorkflowExecution): void {
   upsertMemo({ [EVENTS_MEMO]: null, ...takeOutcome(execution) });
 }
 
-// This only reads the thread, and a sink call is no command, so history is unaffected.
+// Telemetry, from here on, only reads the thread. A sink call is not a command, so history is unaffected.
 
 function beginningsOf(execution: WorkflowExecution): Map<string, number> {
   execution.beginnings ??= new Map(
@@ -33,7 +36,10 @@ function beginningsOf(execution: WorkflowExecution): Map<string, number> {
   return execution.beginnings;
 }
 
-/** For a call whose start is not among this execution's own events: a deferred one, or one from before a rollover. */
+/**
+ * Notes a start time for a call whose start is not among this execution's own events: a deferred call, or one from
+ * before a rollover.
+ */
 export function beginWait(execution: WorkflowExecution, call: string): void {
   const begun = beginningsOf(execution);
   if (!begun.has(`call ${call}`)) begun.set(`call ${call}`, execution.now());
@@ -86,7 +92,7 @@ function reportTurn(
   turn: number,
   result: Extract<Report, { type: 'turn' }>['result'],
 ): void {
-  // The definition's name, since the thread's is any caller's text until a worker has confirmed it.
+  // Use the definition's name: the thread's `agent` is a caller's unchecked text until a worker has confirmed it.
   send({
     type: 'turn',
     turn,
@@ -99,6 +105,6 @@ function reportTurn(
 }
 
 function send(report: Report): void {
-  // The SDK would drop it too, but a replay worker without our sink would log an error first.
+  // The SDK would also drop the call during replay, but a replay worker without our sink would log an error first.
   if (!workflowInfo().unsafe.isReplaying) sinks.report(report);
 }

@@ -4,7 +4,10 @@ import type { WorkflowExecution } from './execution.js';
 
 // A list reads a thread's labels and last outcome from its memo. The outcome rides on commands that are sent anyway.
 
-/** The client sets the labels as it starts a thread. A bare Temporal client does not. */
+/**
+ * Puts the labels in the memo if they are missing. Our client sets them at the start, but a bare Temporal client does
+ * not.
+ */
 export function showLabels({ state: { labels } }: WorkflowExecution): void {
   if (labels && !workflowInfo().memo?.[LABELS_MEMO]) upsertMemo({ [LABELS_MEMO]: labels });
 }

@@ -36,7 +36,9 @@ const INPUT_BYTES = 1400 * 1024;
 const NOTHING_TO_REMOVE =
   "Nothing more can be removed: the instructions, the tools and this turn's prompt with its files have to fit.";
 
-/** The one place that drains the inbox. An aborted request leaves neither a reply nor a failure. */
+/**
+ * Delivers pending steers and reports, and makes one request. An aborted request leaves neither a reply nor a failure.
+ */
 export async function requestReply(execution: WorkflowExecution, turn: TurnState): Promise<Failure | undefined> {
   const mayDeliver = isAtBoundary(execution.state, turn) || isHurried(execution, turn);
   const { background } = turn;
@@ -63,7 +65,7 @@ export async function requestReply(execution: WorkflowExecution, turn: TurnState
   );
   if (result === null && isHurried(execution, turn)) turn.givenUp = (turn.givenUp ?? 0) + 1;
   execution.modelPhase = undefined;
-  // A request that was given up may not have come as far as the check.
+  // An abandoned request may not have checked the definition yet.
   turn.pinned ||= result !== null;
   if (result && result.type !== 'model.finished') takeLoaded(execution, result, absorb);
   else if (result && execution.rerun) await execution.rerun.accept(result);
@@ -74,8 +76,8 @@ export async function requestReply(execution: WorkflowExecution, turn: TurnState
 }
 
 /**
- * Gives the request up as soon as it `mustGiveWay`, and counts what was spent in vain. One that is given up, or that
- * runs out of budget, has a result of null.
+ * Runs a request or a summary. It is abandoned once `mustGiveWay`, and its wasted usage is recorded. The result is null
+ * if it was abandoned or ran out of budget.
  */
 async function askModel<Input extends ModelActivityInput, Result>(
   execution: WorkflowExecution,
@@ -113,7 +115,10 @@ async function askModel<Input extends ModelActivityInput, Result>(
   return failure.type === 'cancelled' || failure.type === OVER_BUDGET ? { result: null } : { failure };
 }
 
-/** `done` also if it was aborted. A summary that fails removes nothing, unless the model itself will not write one. */
+/**
+ * Compacts the transcript. Returns `done` also if aborted. A failed summary removes nothing, unless the model itself
+ * will not write one.
+ */
 export async function requestCompaction(execution: WorkflowExecution, why: Why): Promise<'done' | 'nothing' | Failure> {
   // The same rules have to plan a compaction and take its result.
   const rules = execution.rules();
@@ -143,8 +148,8 @@ export async function requestCompaction(execution: WorkflowExecution, why: Why):
 }
 
 /**
- * The first overflow of a step keeps the latest steps, the second only what is unread, and later ones shorten that.
- * Gives the failure that ends the turn, if there is nothing left to try.
+ * Shrinks the input after an overflow. A step's first overflow keeps the latest steps, the second only what is unread,
+ * and later ones trim that. Returns the failure that ends the turn, if there is nothing left to try.
  */
 export async function recoverFromOverflow(
   execution: WorkflowExecution,
@@ -171,7 +176,7 @@ export async function recoverFromOverflow(
   return undefined;
 }
 
-/** Gives the store a result that the workflow has, and that is about to be cut. */
+/** Saves a result in the store before the workflow cuts it. */
 export async function keepWhole(
   execution: WorkflowExecution,
   call: string,
@@ -186,7 +191,10 @@ export async function keepWhole(
   return result ?? undefined;
 }
 
-/** A request can be retried for hours, so when signals fill the history meanwhile, it gives way to a rollover. */
+/**
+ * Aborts a request so that the execution can roll over. A request can be retried for hours, while signals fill the
+ * history.
+ */
 export async function abortRequestsOnFlood(execution: WorkflowExecution): Promise<void> {
   await condition(() => execution.modelPhase === 'model' && holdsUpRollover(execution));
   abortInFlight(execution, execution.asking);

@@ -15,8 +15,9 @@ import { NOTIFIER } from '../protocol/names.js';
 import type { NotifierInput, NotifyInput, NotifyResult } from '../protocol/notifications.js';
 import type { WorkflowExecution } from './execution.js';
 
-// Each execution has a child that reads its history and gives the events to `onEvent`. The execution only says when there
-// are new ones. However it closes, Temporal asks the child to cancel, which makes that deliver the rest and end.
+// Each execution has a child that reads its history and gives the events to `onEvent`. The execution only signals that
+// there are new events. However it closes, Temporal asks the child to cancel, and the child then delivers the rest and
+// ends.
 
 export function startNotifier(execution: WorkflowExecution): void {
   if (execution.notifier || execution.rerun) return;
@@ -55,7 +56,7 @@ export function startNotifier(execution: WorkflowExecution): void {
     .catch(() => {});
 }
 
-/** An older worker turns the activity down. */
+/** The pause before another try, since an older worker refuses the activity. */
 const OTHER_WORKER_MS = 5000;
 
 /** Delivers the events of one execution of a thread. midcourse starts it by itself. */

@@ -30,7 +30,10 @@ const converter = new CompositePayloadConverter(
   new NativeJsonConverter(),
 );
 
-/** A signal that is not valid JSON would fail the workflow task for ever, before any handler could reject it. */
+/**
+ * Decodes a bad payload as `UNREADABLE`. Otherwise a signal that is not valid JSON would fail the workflow task for
+ * ever, before any handler could reject it.
+ */
 export const payloadConverter: PayloadConverter = {
   toPayload: (value, context) => converter.toPayload(value, context),
   fromPayload<T>(...[payload, context]: Parameters<PayloadConverter['fromPayload']>): T {

@@ -28,26 +28,26 @@ export const RETRIED_BY_ITSELF: ActivityOptions = {
 /** Enough tries at other workers to bridge a rolling deploy, and few enough to report a wrong name in seconds. */
 const OTHER_WORKERS = { attempts: 64, betweenRests: 16, restMs: 1000 };
 
-/** For an inline call that may have killed its workers. */
+/** The retry policy for an inline call that may have killed its worker. */
 const SUSPECT_RETRY = { maximumAttempts: 2 };
 
 const LONGEST_STORE_REST_MS = 60_000;
 
-/** With the largest input of any activity, this still fits a payload. */
+/** The most journal that an activity's input carries. Together with the largest input, it still fits a payload. */
 const JOURNAL_BYTES = 1100 * 1024;
 
-/** The same task may also record a batch of results and a request. */
+/** What `awaitRoom` admits to one workflow task. The same task may also record a batch of results and a request. */
 const TASK_BYTES = 768 * 1024;
 
 export interface Failure {
   /** An error kind of ours, `cancelled` if the activity was waiting for a worker, or else `lost`. */
   type: string;
-  /** Holds no conversation content. */
+  /** The reason without conversation content. */
   headline: string;
   reason: string;
-  /** What the workflow needs to act on it, by its type. */
+  /** Data that the workflow needs to handle the failure. Its shape depends on `type`. */
   detail?: unknown;
-  /** By a model, in all attempts. */
+  /** The model's usage over all attempts. */
   spent?: Usage;
 }
 
@@ -55,7 +55,7 @@ export type Performed<Result> = { result: Result; failure?: undefined } | { resu
 
 export interface PerformOptions extends ActivityOptions {
   inline?: boolean;
-  /** By which it can be stopped. */
+  /** The name by which the activity can be stopped. */
   work?: string;
 }
 
@@ -63,7 +63,7 @@ export function newWork(execution: WorkflowExecution): string {
   return `#${++execution.activities}`;
 }
 
-/** Runs an activity, scheduling it before the first `await`. Failures are data. */
+/** Runs an activity, scheduling it before the first `await`. A failure is returned, not thrown. */
 export function perform<Input extends ActivityInput, Result>(
   execution: WorkflowExecution,
   name: string,
@@ -79,7 +79,8 @@ export function perform<Input extends ActivityInput, Result>(
     work: 'call' in fields ? undefined : work,
     rerun: execution.rerun?.variant,
   };
-  // Waiting for the outcome lets every call get a truthful result, and leaves none for after a rollover.
+  // Wait for a cancelled activity's outcome, so that every call gets a truthful result and none arrives after a
+  // rollover.
   const remote = { cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED, ...options };
   const task = workflowInfo().historyLength;
   let events: Fact[] | undefined;
@@ -111,7 +112,7 @@ export function perform<Input extends ActivityInput, Result>(
         }
         input.wasStarted ||= failure.type === HANDED_OVER || undefined;
         const lost = input.wasStarted && failure.type !== 'cancelled' ? { ...failure, type: 'lost' } : failure;
-        // Each try records the input again.
+        // Stop retrying once the history is flooded, since each try records the input again.
         if (isFlooded(execution) || ![NOT_ON_THIS_WORKER, NO_STORE, HANDED_OVER].includes(failure.type))
           return { failure: lost };
         if (isBlocked) {
@@ -161,7 +162,10 @@ export async function awaitRoom(execution: WorkflowExecution, bytes: number): Pr
   }
 }
 
-/** A worker that knows an activity of ours gives its format when it fails. For one that does not, a newer will come. */
+/**
+ * Whether a worker refused one of the runtime's activities because it is too old, so that a newer worker is worth
+ * waiting for. A worker that knows the activity puts its format in the failure.
+ */
 function isTooNewForWorker(name: string, error: unknown): boolean {
   const [, format] = ((error as ActivityFailure).cause as ApplicationFailure | undefined)?.details ?? [];
   return format === undefined && [...Object.values(ACTIVITIES), KEEP_RESULT, SHARE_FILES].includes(name);

@@ -9,8 +9,8 @@ import type { WorkflowExecution } from './execution.js';
 import { startNotifier } from './notifier.js';
 import { type Failure, perform, RETRIED_BY_ITSELF } from './perform.js';
 
-// Each turn pins the agent's definition as the workers have it then. An activity of its own always can. To spare that,
-// a new thread first asks its workflow's worker, and a later turn lets its first request check that nothing has changed.
+// Each turn pins the agent's definition as the workers have it then. An ordinary activity can always load it. To save
+// that activity, a new thread first tries a local activity, and a later turn lets its first request check for changes.
 
 export async function pinDefinition(execution: WorkflowExecution): Promise<Failure | undefined> {
   const isNew = !execution.state.definition && execution.rules().sparesLoads;
@@ -26,7 +26,7 @@ export async function pinDefinition(execution: WorkflowExecution): Promise<Failu
   return failure;
 }
 
-/** False if this worker cannot load the agent at once. */
+/** Loads the agent in a local activity. False if this worker cannot load it at once. */
 async function pinLocally(execution: WorkflowExecution): Promise<boolean> {
   execution.holdsJournal = true;
   const { result } = await perform<LoadAgentInput, LoadAgentResult>(
@@ -36,12 +36,15 @@ async function pinLocally(execution: WorkflowExecution): Promise<boolean> {
     { inline: true, startToCloseTimeout: '10s', retry: { maximumAttempts: 1 }, summary: loadSummary(execution) },
   );
   execution.holdsJournal = false;
-  // Through the journal, since its marker comes before the events that were held.
+  // Record the change through the journal, because the local activity's marker precedes the events that were held back.
   if (result) takeLoaded(execution, result, record);
   return Boolean(result);
 }
 
-/** Whether, by the definition that the thread has, the turn would do nothing before its first request. */
+/**
+ * Whether the turn's first request can also check the definition: by the old definition, nothing else is due before
+ * that request.
+ */
 export function mayPinInRequest(execution: WorkflowExecution, turn: TurnState): boolean {
   const { state, rules, now } = execution;
   const mayBeCurrent = state.definition && state.definition.name === state.agent && !state.loadsBringNews;
@@ -66,7 +69,7 @@ export function takeLoaded(execution: WorkflowExecution, loaded: LoadAgentResult
   if (state.definition?.notifies) startNotifier(execution);
 }
 
-/** A worker that cannot load the agent still says how the failure can be made known. */
+/** A failed load still reports the worker's `onEvent` and search attributes, so that the failure can be announced. */
 export function takeFailedLoad(execution: WorkflowExecution, { detail }: Failure): void {
   const ofWorker = detail as Partial<Definition> | undefined;
   if (execution.state.definition?.notifies || ofWorker?.notifies) startNotifier(execution);

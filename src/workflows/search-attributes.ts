@@ -13,8 +13,9 @@ import { ATTRIBUTES_REFUSED, LABELS_ATTRIBUTE, SEARCH_ATTRIBUTES } from '../prot
 import type { ListState } from '../protocol/workflow.js';
 import { sinks, type WorkflowExecution } from './execution.js';
 
-// Temporal fails a workflow task that names a removed attribute, and the workflow cannot see that. So it tells its
-// worker of each use, and the worker sends a signal if Temporal has refused one. The task's retry then does without.
+// Temporal fails a workflow task that names a removed search attribute, and the workflow cannot see that failure. So
+// the workflow tells its worker of each use, and the worker signals if Temporal refused it. The retried task then omits
+// the attributes.
 
 const AGENT = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
 const STATE = defineSearchAttributeKey(SEARCH_ATTRIBUTES.state, 'KEYWORD');
@@ -24,14 +25,17 @@ export function heedRefusedAttributes(execution: WorkflowExecution): void {
   const description = 'Stop setting search attributes; used by workers when one has been removed';
   const heed = (): void => {
     execution.attributesRefused = true;
-    // For the executions to come, until the start of a turn finds the attributes again.
+    // This carries over to later executions, until the start of a turn finds the attributes again.
     const { state } = execution;
     state.definition &&= { ...state.definition, searchable: false };
   };
   setHandler(defineSignal(ATTRIBUTES_REFUSED), heed, { description });
 }
 
-/** History leaves a removed attribute out of the start event, so a replay must learn the state from the input. */
+/**
+ * Takes the listed state from the input. History omits a removed attribute from the start event, so a replay cannot
+ * read it there.
+ */
 export function noteCarriedState(execution: WorkflowExecution, listedAs: string | undefined): void {
   if (listedAs) execution.listed = { state: listedAs, agent: agentOf(execution) };
 }
@@ -47,7 +51,7 @@ export function upsertAttributes(execution: WorkflowExecution): void {
   const current = workflowInfo().typedSearchAttributes;
   const state = (showsTrouble ? listStateOf : coarsePhaseOf)(execution, execution.modelPhase);
   const agent = agentOf(execution);
-  // Release 0.1.0 set the whole of a long name.
+  // Release 0.1.0 did not shorten a long agent name.
   const listed = showsTrouble
     ? execution.listed
     : { state: stateIn(current), agent: asKeyword(current.get(AGENT) ?? '') };
@@ -58,8 +62,8 @@ export function upsertAttributes(execution: WorkflowExecution): void {
 }
 
 /**
- * The next execution starts with its state set, which costs no action. An upsert does, so it marks this one as over only
- * if an operator's search would otherwise find it, or miss it.
+ * The search attributes that the next execution starts with, which cost no billed action. An upsert is billed, so this
+ * execution is marked `continued` only if an operator's search would otherwise wrongly find it or miss it.
  */
 export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttributes | undefined {
   const current = workflowInfo().typedSearchAttributes;
@@ -84,7 +88,7 @@ export function attributesToCarry(execution: WorkflowExecution): TypedSearchAttr
 
 function attributesFor(execution: WorkflowExecution, listState: ListState | 'continued'): SearchAttributeUpdatePair[] {
   const agent = agentOf(execution);
-  // With these, a thread without labels has the attribute too, and a label filter need not read its memo.
+  // The turn keywords give even an unlabelled thread this attribute, so a label filter need not read its memo.
   const ofTurn = turnKeywords(execution.state, listState === 'continued' || Boolean(execution.closed));
   const labels = [...ofTurn, ...labelKeywords(execution.state.labels ?? {})];
   const hasNewLabels =
@@ -96,7 +100,7 @@ function attributesFor(execution: WorkflowExecution, listState: ListState | 'con
   ];
 }
 
-/** The turn that an execution has run, or else the one that it runs or waits for. */
+/** Keywords for the turn that an execution has run, is running or waits for. */
 function turnKeywords({ turn }: ThreadState, isOver: boolean): string[] {
   if (!turn) return ['turn=1'];
   if (!turn.ended) return [`turn=${turn.number}`];
@@ -105,7 +109,7 @@ function turnKeywords({ turn }: ThreadState, isOver: boolean): string[] {
     : [`turn=${turn.number + 1}`];
 }
 
-/** The definition's name, since the thread's is any caller's text, and no codec reaches an attribute. */
+/** The definition's name. The thread's `agent` is a caller's unchecked text, and codecs do not apply to attributes. */
 function agentOf({ state: { definition } }: WorkflowExecution): string | undefined {
   return definition && asKeyword(definition.name);
 }

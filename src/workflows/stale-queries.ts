@@ -3,21 +3,22 @@ import type { ActivateInput, WorkflowInternalsInterceptor } from '@temporalio/wo
 type Activation = ActivateInput['activation'];
 
 /**
- * A query that waits for a worker comes with the history as it is by then, which can end in events that no workflow
- * task has taken. The SDK applies those at once and keeps the execution. The task that follows would then act in two
- * rounds, where every replay acts in one, and leave a history that cannot be replayed. So that task fails, which drops
- * the execution from the cache, and its retry starts from a replay. The query must not fail: a terminated execution
- * can end in such events for good.
+ * Guards against a query that runs ahead of the workflow tasks. A query that waited for a worker comes with the latest
+ * history, which can end in events that no task has handled. The SDK applies them at once and caches the execution. The
+ * next task would then act in two rounds where a replay acts in one, leaving a history that cannot be replayed.
+ *
+ * So that task is failed, which evicts the execution, and its retry starts from a replay. The query itself must not
+ * fail, because a terminated execution can end in such events for good.
  */
 export function staleQueryGuard(): WorkflowInternalsInterceptor {
   let previous: Activation | undefined;
-  /** The last event that the workflow has acted on, if it did so outside a task of this worker's. */
+  /** The last event that the workflow has handled, if it did so outside a live task on this worker. */
   let unconfirmed: Activation['historyLength'];
   let isAhead = false;
   const activate: WorkflowInternalsInterceptor['activate'] = (input, next) => {
     const { jobs, historyLength, historySizeBytes, timestamp, isReplaying } = input.activation;
     if (jobs?.some(({ queryWorkflow }) => queryWorkflow)) {
-      // Had a task acted on that event, its completion would have followed in history.
+      // If a task had handled that event, history would continue with the task's completion.
       isAhead ||= historyLength === unconfirmed;
     } else if (input.batchIndex === 0 && historyLength !== previous?.historyLength) {
       const current = { historyLength, historySizeBytes, timestamp };

@@ -37,7 +37,7 @@ export async function runTurn(execution: WorkflowExecution, turn: TurnState): Pr
   for (;;) {
     startClock();
     const hasOpenCalls = openCalls(state.transcript.entries).length > 0;
-    // A batch that was asked for is carried out, whatever its request cost.
+    // Budgets are checked only when no call is open: a reply's calls run even if its request used up the budget.
     if (turn.pinned && !hasOpenCalls) turn.ending ??= limitReached(state, turn, execution.now());
 
     if (!turn.pinned && !turn.ending && !mayPinInRequest(execution, turn)) {
@@ -75,12 +75,12 @@ export async function runTurn(execution: WorkflowExecution, turn: TurnState): Pr
   }
 }
 
-/** A turn ends only once the transcript tells what became of each background call. */
+/** Stops and settles the background calls. A turn ends only once the transcript has the outcome of each. */
 async function settleBackground(execution: WorkflowExecution, turn: TurnState): Promise<void> {
   abortInFlight(execution);
   await condition(() => execution.inFlight.size === 0 && (turn.background ?? []).every(({ outcome }) => outcome));
   deliverReports(execution, turn);
-  // One workflow task can record only so much.
+  // Deliver the rest in another workflow task, since one task can record only so much.
   if (hasBackground(turn)) await sleep(1);
 }
 
@@ -88,7 +88,10 @@ function failed({ headline, reason }: Failure): Ending {
   return { status: 'failed', headline, reason };
 }
 
-/** The other budgets are checked at boundaries, but time also runs out in the middle of a call. */
+/**
+ * Ends the turn at its time limit. The other budgets are checked at boundaries, but time can run out in the middle of a
+ * call.
+ */
 async function enforceDeadline(execution: WorkflowExecution, turn: TurnState): Promise<void> {
   const left = remaining(execution.state, turn, 'maxDurationMs', execution.now());
   if (

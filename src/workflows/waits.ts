@@ -96,7 +96,7 @@ async function waitFor(
   { label, until, isReady }: { label: string; until?: number; isReady(): boolean },
 ): Promise<'ready' | 'stopped' | 'due' | 'rollover'> {
   const { execution, turn } = call;
-  // The urgent steer may have been delivered by the time that this wait hears of it.
+  // Remembered, because the urgent steer may have been delivered by the time this wait wakes.
   let isStopped = false;
   const isOver = (): boolean => {
     isStopped ||= Boolean(turn.ending) || isHurried(execution, turn);
