@@ -11,7 +11,7 @@ import { type ModelError, modelErrorKindOf } from '../protocol/model-error.js';
 import type { Entry } from '../protocol/transcript.js';
 import { unlessAborted } from './attempts.js';
 
-// Changes how a thread reaches its model, by what the model's server shows. A reply records the route that got it.
+// Adapts a thread's route to how the model's server behaves. Each reply records the route that produced it.
 
 export interface Conversation {
   definition: Definition;
@@ -20,9 +20,9 @@ export interface Conversation {
 }
 
 /**
- * Changes to `tool-marker` where a user message in mid-turn does harm, unless the agent names its delivery. The server's
- * own word counts first. Without it, unsigned reasoning is the sign: most chat templates that show a model its reasoning
- * drop it at the next user message. That guess waits until there is something to deliver.
+ * Switches to `tool-marker` if a user message in mid-turn would do harm, unless the agent sets its delivery. What the
+ * server reports decides. Failing that, unsigned reasoning is the sign, since most chat templates that show reasoning
+ * drop it at the next user message. That guess is made only once there is something to deliver.
  */
 export async function suitedRoute(
   route: Route,
@@ -46,7 +46,7 @@ const SCHEMA_REFUSAL = new RegExp(
   [
     /json.?schema|(invalid|unrecognized) schema|input_schema|grammar/,
     /function_?declarations|tools\S*\.(function\.)?parameters/,
-    // All that xAI says.
+    // xAI gives no more detail than this.
     /invalid arguments passed to the model/,
     // A chat template has failed, as some do on a schema with no `type`.
     /unable to generate parser|while executing/,
@@ -56,7 +56,9 @@ const SCHEMA_REFUSAL = new RegExp(
   'i',
 );
 
-/** The route of a request that may avoid the refusal. Each repair leaves out more, so repairs come to an end. */
+/**
+ * A changed route that may avoid this refusal, if there is one. Each repair leaves out more, so repairs come to an end.
+ */
 export function repairedRoute(
   route: Route,
   first: Route,
@@ -75,14 +77,17 @@ export function repairedRoute(
   const { entries } = conversation;
   const shown = (part: Entry[]): string[] =>
     part.filter((entry) => filesOf(entry).length > 0 && !route.hiddenImages?.includes(nameOf(entry))).map(nameOf);
-  // Files that the model has taken before are the last to be suspected.
+  // Suspect new files first: the model has accepted the others before.
   const unread = shown(entries.slice(lastReplyIndex(entries) + 1));
   const suspects = unread.length > 0 ? unread : shown(entries);
   if (suspects.length === 0) return undefined;
   return { ...route, hiddenImages: [...(route.hiddenImages ?? []), ...suspects], generation };
 }
 
-/** A refusal quotes a schema's own words, such as `image`, so its kind tells little. llama.cpp gives some as 500. */
+/**
+ * Whether a refusal is about the tools' schemas. Its kind is unreliable, since the message quotes schema words such as
+ * `image`. llama.cpp gives some such refusals as 500.
+ */
 function blamesSchemas(error: unknown, { tools }: Definition): boolean {
   const kind = modelErrorKindOf(error) ?? '';
   const mayBe =

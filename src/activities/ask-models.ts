@@ -9,13 +9,13 @@ import { ModelError, modelErrorKindOf } from '../protocol/model-error.js';
 import { ActivityError, type Attempt } from './attempts.js';
 import { backoffAfter, type Cooldowns, CoolingDown, withJitter } from './cooldowns.js';
 
-/** A passing fault gets this many attempts at one model before the fallbacks are tried too. */
+/** A transient fault gets this many attempts at one model before the fallbacks are tried too. */
 const ATTEMPTS_BEFORE_FALLBACK = 3;
 const OUTAGE_BEFORE_COMPACTION_MS = 30_000;
 
 /**
- * How long an attempt waits out a cooldown by itself, which costs no action. Temporal takes over a longer wait, which
- * would cost heartbeats and hold a slot. Where there is another model to try, that is tried sooner.
+ * How long an attempt waits out a cooldown itself, which costs no billed action. A longer wait would cost heartbeats
+ * and hold a slot, so it is left to Temporal's retry. The wait is shorter if there is a fallback to try.
  */
 const PATIENCE_MS = { last: 15_000, beforeFallback: 3000 };
 
@@ -33,7 +33,7 @@ export interface Asking {
   checkFit?(model: Model): void;
   /** Whether the request would fit this model after a compaction, with nothing unread cut. */
   compactionHelps?(model: ModelWindow): boolean;
-  /** What an overflow shows. */
+  /** What an overflow error reveals about the model's limits. */
   overflowOf?(model: Model, error: ModelError): Overflow;
 }
 
@@ -68,7 +68,7 @@ export async function askModels<Result>(
       const error = unlessHopeless(attempt, model, fault, (attempt.meter.total?.outputTokens ?? 0) > written);
       errors.push(error);
       if (error.kind === 'overflow') overflow ??= asking.overflowOf?.(model, error);
-      // Compaction cures this, and keeps the thread on its model.
+      // Skip the fallbacks: compaction cures an overflow, and keeps the thread on its model.
       if (error.kind === 'overflow' && errors.length === 1) break;
       if (error.kind === 'middleware') throw new ActivityError(error.kind, error.message);
       if (error instanceof CoolingDown) continue;
@@ -87,7 +87,7 @@ export async function askModels<Result>(
   throw new ActivityError(decisive.kind, message, delay, decisive.kind === 'overflow' ? overflow : undefined);
 }
 
-/** Tenants can have models of one name at different addresses. */
+/** A key for a model at one address. Tenants can have models of the same name at different addresses. */
 function endpointOf(model: Model): string {
   const account = model.account?.();
   return typeof account === 'string' ? `${model.id} ${account}` : model.id;
@@ -102,8 +102,8 @@ function classify(thrown: unknown, hasAnswered: () => boolean): ModelError {
 const OVERLOAD = /overload|capacity|rate.?limit|unavailable/i;
 
 /**
- * A server that answers, but never with a reply that can be used, is not down, and waiting cures nothing. Any sign of
- * an outage starts the count anew.
+ * Makes a transient error permanent after too many unusable replies in a row: such a server is not down, so waiting
+ * will not help. Any sign of a real outage resets the count.
  */
 function unlessHopeless({ saved }: Attempt, model: Model, error: ModelError, hasWritten: boolean): ModelError {
   const isOverload = [429, 503, 529].includes(error.status ?? 0) || error.retryAfterMs || OVERLOAD.test(error.message);
@@ -116,7 +116,7 @@ function unlessHopeless({ saved }: Attempt, model: Model, error: ModelError, has
   return new ModelError('invalid-request', message, error);
 }
 
-/** Until the first model is worth asking again. */
+/** The delay until one of the failed models is worth asking again. */
 function delayAfter(errors: ModelError[], attempt: number): number {
   const waits = errors.map((error) => backoffAfter(error, error instanceof CoolingDown ? 1 : attempt));
   return withJitter(Math.min(...waits));

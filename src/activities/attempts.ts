@@ -27,13 +27,13 @@ export interface Attempt {
   runId: string;
   signal: AbortSignal;
   meter: Meter;
-  /** Goes with its heartbeats to the next attempt, which finds it here. */
+  /** State that heartbeats carry to the next attempt. */
   saved: Pick<Heartbeat, 'progress' | 'isChecked'>;
   /** Aborts the attempt if Temporal has given it up, as it may have while this worker was frozen. */
   confirm(): Promise<void>;
   /**
-   * Repeats work on the store until it succeeds, for what a new attempt would lose. `status` shows why it waits. Throws
-   * the store's error once the attempt is aborted or nearly timed out.
+   * Retries store work until it succeeds, for data that a new attempt would lose. `status` shows the reason for the
+   * wait. Throws the store's error once the attempt is aborted or nearly timed out.
    */
   awaitStore<Result>(work: () => Promise<Result>): Promise<Result>;
 }
@@ -46,7 +46,7 @@ export function abandoned(): ActivityError {
   return new ActivityError('lost', 'The attempt was given up, as when its worker stops.', 100);
 }
 
-/** The part of an activity's input that says how to look after it. */
+/** The fields of an activity's input that `RunningActivities` needs. */
 type Assignment = Pick<ModelActivityInput, 'work' | 'allowance'> & { call?: string; definition?: string };
 
 /** Looks after this worker's activities: their heartbeats, their abort signals and the form of their failures. */
@@ -118,12 +118,13 @@ export class RunningActivities {
       return await work({ context, threadId, runId, signal, meter, saved, confirm, awaitStore });
     } catch (error) {
       if (error instanceof CancelledFailure) throw error;
-      // Only a heartbeat reaches the next attempt. One that was sent in mid-request may have counted too much.
+      // Send a last heartbeat, the only way to reach the next attempt. One sent in mid-request may have overestimated
+      // the usage.
       const hasSaved = saved.progress || saved.isChecked !== earlier?.isChecked;
       if (hasSaved || (assignment.definition && (meter.total || beatenAt > 0))) beat();
       const spent = meter.exceeds(assignment.allowance) && new ActivityError(OVER_BUDGET, messageOf(error));
       const failure = toFailure(spent || error, info.attempt, this.hasCodec, meter.total);
-      // An attempt that was given up is no fault.
+      // An aborted attempt does not count towards an outage.
       if (!failure.nonRetryable && !signal.aborted && !info.isLocal) {
         const fault = {
           failures: info.attempt,
@@ -144,7 +145,10 @@ export class RunningActivities {
 const FRESH_SHARE = 1 / 3;
 const CONFIRM_AGAIN_MS = 1000;
 
-/** Asks the server only about an attempt that is old enough. The answer can be stale too, if it took long. */
+/**
+ * Checks with the server that the attempt still stands, if it is old enough to have timed out. A slow answer may be
+ * stale, so then it asks again.
+ */
 async function confirmAttempt(
   context: Context,
   signal: AbortSignal,
@@ -153,7 +157,7 @@ async function confirmAttempt(
   const { isLocal, heartbeatTimeoutMs, currentAttemptScheduledTimestampMs, taskToken } = context.info;
   if (isLocal || !heartbeatTimeoutMs) return;
   let aliveAt = currentAttemptScheduledTimestampMs;
-  // A time in the future shows that the server's clock is not ours.
+  // `abs`, because a time in the future means that the server's clock differs from ours.
   while (!signal.aborted && Math.abs(Date.now() - aliveAt) > heartbeatTimeoutMs * FRESH_SHARE) {
     const askedAt = Date.now();
     try {
@@ -178,7 +182,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs 
   });
 }
 
-/** For work on a model, which can always be done again: null if the turn was stopped. */
+/** The result of work that is safe to repeat, such as a request. Null if the turn was stopped. */
 export async function unlessStopped<T>(work: Promise<T>, signal: AbortSignal): Promise<T | null> {
   const result = await unlessAborted(work, signal).catch((error: unknown) => {
     if (!signal.aborted) throw error;
@@ -191,8 +195,8 @@ export async function unlessStopped<T>(work: Promise<T>, signal: AbortSignal): P
 const CANCELLATION = { asks: 3, everyMs: 300 };
 
 /**
- * For a request that nobody waits for. A result now could cross the task that closes the execution, and fail that task.
- * So it waits until Temporal has the cancellation, and confirms that.
+ * Ends an abandoned request as cancelled, once Temporal has the cancellation. Returning a result instead could race the
+ * workflow task that closes the execution, and fail that task.
  */
 export async function confirmCancellation({ context }: Attempt): Promise<never> {
   const signal = context.cancellationSignal;
@@ -216,7 +220,7 @@ function storeDelayAfter(tries: number): number {
 /** How long after an error of no known kind an activity is tried again, and how often. */
 const UNEXPECTED = { attempts: 5, delayMs: 1000 };
 
-/** An activity's failure. It is retried only if it has a delay. */
+/** An activity's failure. It is retried only if `retryInMs` is set. */
 export class ActivityError extends Error {
   override readonly name = 'ActivityError';
   readonly type: string;
@@ -232,7 +236,10 @@ export class ActivityError extends Error {
   }
 }
 
-/** Codecs do not reach a failure's message, so where one is in use the reason travels only in the details. */
+/**
+ * Converts an error to a Temporal failure. Codecs do not apply to a failure's message, so with a codec the reason goes
+ * only in the details.
+ */
 function toFailure(error: unknown, attempt: number, hasCodec: boolean, spent: Usage | undefined): ApplicationFailure {
   const unexpected = { type: 'error', retryInMs: attempt < UNEXPECTED.attempts ? UNEXPECTED.delayMs : undefined };
   const outage = isMidcourseError(error, NO_STORE) && { type: NO_STORE, retryInMs: storeDelayAfter(attempt) };

@@ -35,10 +35,10 @@ import { withNewest } from './thread-cache.js';
 
 const EMPTY_REPLIES = 3;
 
-/** The share of a model's room that a summary and the words kept with it leave. */
+/** The share of a model's room that is left after a summary and the messages kept with it. */
 const UNREAD_SHARE = 0.6;
 
-/** How long a reply waits for a write that the thread can do without. */
+/** How long a reply waits for an archive write that is not urgent. */
 const ARCHIVING_GRACE_MS = 2000;
 
 export async function callModel(services: Services, attempt: Attempt, input: CallModelInput): Promise<ModelFinished> {
@@ -81,7 +81,7 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
     };
   };
 
-  // A refusal that a different request can cure is no fault to wait out, so that request follows at once.
+  // If a changed request can avoid a refusal, send it at once rather than wait for a retry.
   const ask = async (model: Model, first: Route): Promise<ModelFinished> => {
     const conversation = { definition, entries: transcript.entries, compactions };
     let [route, empties] = [await suitedRoute(first, { agent, model, signal }, conversation), 0];
@@ -128,7 +128,10 @@ export async function callModel(services: Services, attempt: Attempt, input: Cal
   }
 }
 
-/** Writes beside the request, which hides the store's latency. A later attempt waits for its reply, so as to write once. */
+/**
+ * Starts the archive write alongside the request, to hide the store's latency. A retry writes only after its reply, so
+ * that failing attempts do not each write. Returns the function that awaits the write.
+ */
 function startArchiving(
   { cache }: Services,
   attempt: Attempt,
@@ -147,8 +150,8 @@ function startArchiving(
 }
 
 /**
- * A signal can refer to a file that was never stored. Its turn waits, as for any content that the store lacks, but
- * after an interrupt the thread can go on without it.
+ * The error for files of earlier turns that a signal referred to but that were never stored. The message's own turn
+ * waits for them, as for any missing content; after an interrupt the thread goes on without them.
  */
 async function missingFiles(
   { cache }: Services,
@@ -171,7 +174,7 @@ async function missingFiles(
     : undefined;
 }
 
-/** Holds each model to its own window. */
+/** The checks that hold each model to its own window. */
 function fitting(
   definition: Definition,
   { learned, tokens = 0 }: CallModelInput,
@@ -179,7 +182,7 @@ function fitting(
 ): Pick<Asking, 'checkFit' | 'overflowOf' | 'compactionHelps'> {
   const unasked = new WeakSet<ModelError>();
   return {
-    // Some servers cut an input that is too long without a word.
+    // Check before sending: some servers silently cut an input that is too long.
     checkFit(model) {
       if (tokens <= capacityOf(definition, learned, model).tokens) return;
       const error = new ModelError('overflow', `The conversation does not fit the window of ${model.id}.`);
@@ -204,7 +207,7 @@ function fitting(
   };
 }
 
-/** What a request had cost when it was given up. If its worker does not say, its input is taken to have been read. */
+/** What an abandoned request had cost. If its worker does not report, the whole input is assumed to be charged. */
 export async function spentOn({ stops, catalog }: Services, input: SpentInput): Promise<Usage | undefined> {
   const { work = '', route, tokens } = input;
   const { workflowId: threadId = '', runId = '' } = Context.current().info.workflowExecution ?? {};

@@ -23,14 +23,17 @@ export interface TurnOf extends Pick<ActivityInput, 'agent' | 'context' | 'rerun
 
 const BY_CONTEXT = ['tools', 'model', 'fallbacks', 'limits'] as const;
 
-/** What an agent's functions have given for a turn. Each is called only on the workers that need it. */
+/** What an agent's context functions returned for a turn. Each function is called only on the workers that need it. */
 interface Resolution {
   turn: string;
   parts: Map<(typeof BY_CONTEXT)[number], Promise<unknown>>;
   sources: ToolSource[];
 }
 
-/** For turns that end on another worker. It outlasts a call, so that none loses its source. */
+/**
+ * The expiry cleans up after turns that end on another worker. It is longer than a call, so no call loses its tool
+ * source.
+ */
 const RESOLUTIONS = { max: 10_000, ttl: 2 * 3_600_000, ttlAutopurge: true, updateAgeOnGet: true };
 
 /** The agents that a worker serves: those it was given, and their children. */
@@ -41,7 +44,7 @@ export class Catalog {
     ...RESOLUTIONS,
     dispose: ({ sources }) => this.#release(sources),
   });
-  /** How many turns use each source that a function gave. */
+  /** How many turns use each tool source that a context function returned. */
   readonly #users = new Map<ToolSource, number>();
 
   constructor(listed: Agent[]) {
@@ -88,7 +91,7 @@ export class Catalog {
     return checked(resolved) as ResolvedAgent;
   }
 
-  /** Lets go of what was resolved for a thread's turn, so that it is read anew. */
+  /** Drops what was resolved for a thread's turn, so that the agent's functions are called again. */
   forget(threadId: string): void {
     this.#resolutions.delete(threadId);
   }
@@ -117,7 +120,7 @@ export class Catalog {
   }
 
   #adopt({ tools }: Agent, { sources }: Resolution): void {
-    // Another worker may have to run the child, and would not know of it.
+    // A child agent must be listed: another worker may have to run it, and would not know it otherwise.
     const unlisted = fixed(tools)
       .map((tool) => (tool as BuiltinTool).child)
       .find((child) => child && !this.agents.some(({ name }) => name === child.name));
@@ -128,7 +131,10 @@ export class Catalog {
     }
   }
 
-  /** A function may make a source for each turn, which would otherwise leave its process running. */
+  /**
+   * Closes the sources that no turn uses any more. A function may make a source for each turn, whose process would
+   * otherwise keep running.
+   */
   #release(sources: ToolSource[]): void {
     for (const source of sources) {
       const users = (this.#users.get(source) ?? 1) - 1;
@@ -171,7 +177,7 @@ export async function toolsOf({ tools = [] }: ResolvedAgent): Promise<{ tools: T
   return { tools: lists.flatMap((list) => list.tools), missing: lists.flatMap((list) => list.missing) };
 }
 
-/** A source that is down hides only its own tools, and one that hangs holds up no other's. */
+/** Finds a tool by name. A source that is down or hangs does not affect the other sources' tools. */
 export async function findTool({ tools = [] }: ResolvedAgent, name: string): Promise<Tool | undefined> {
   const own = tools.find((tool): tool is Tool => !isToolSource(tool) && tool.name === name);
   if (own) return own;

@@ -19,10 +19,10 @@ import type { ActivityError, Attempt } from './attempts.js';
 import type { Services } from './services.js';
 import { type Summary, summarize } from './summarize.js';
 
-/** A summary may run over the length that was asked for by this much, before it is cut. */
+/** A summary is cut once it exceeds the requested length by this factor. */
 const LEEWAY = 2;
 
-/** The share of a request's bytes that may be left taken after a compaction, for the task's files to stay. */
+/** The task's files are kept only as far as the compacted request stays within this share of its byte limit. */
 const FILES_SHARE = 0.75;
 
 /** Replaces the older part of a transcript by a summary. Its result is the event. */
@@ -48,14 +48,14 @@ export async function compact(services: Services, attempt: Attempt, input: Compa
   const maxBytes = summaryBytesFor(room.tokens);
   const written = await summarize(services, attempt, input, { entries, removed, maxBytes, open }).catch(
     (error: ActivityError): Summary | undefined => {
-      // Any other fault would stop the turn's requests too, and must not cost its memory.
+      // Any other fault would fail the turn's requests too, so it is not worth losing the summary for.
       if (input.isLastResort && (error.type === 'invalid-request' || error.type === 'overflow')) return undefined;
       throw error;
     },
   );
 
   const marked = kept.map((word): KeptWords => ({ ...word, done: word.done || written?.done.includes(word) }));
-  // Files that the model has seen give way to input that it has not.
+  // As a last resort, drop files that the model has seen to make room for unread input.
   const keepsFiles = task !== -1 && !(input.isLastResort && input.keep === 'unread');
   const earlier = older[0]?.type === 'summary' ? (older[0].omitted ?? 0) : 0;
   let summary: SummaryEntry = {
@@ -85,7 +85,10 @@ export async function compact(services: Services, attempt: Attempt, input: Compa
   };
 }
 
-/** The provider's count is shared out among the entries, since the estimate can be far off for some scripts. */
+/**
+ * The size that a compaction frees. The provider's token count is spread over the entries, since the estimate can be
+ * far off for some scripts.
+ */
 function freedBy(summary: Entry, removed: Entry[], all: Entry[], countedTokens: number): Compacted['freed'] {
   const [gone, added] = [sizeOfAll(removed), sizeOf(summary)];
   const tokens = Math.floor((gone.tokens / sizeOfAll(all).tokens) * Math.max(0, countedTokens));

@@ -24,10 +24,10 @@ function firstBackoffOf({ retryAfterMs = 0 }: ModelError): number {
   return retryAfterMs > 0 ? Math.min(FIRST_BACKOFF_MS, retryAfterMs) : FIRST_BACKOFF_MS;
 }
 
-/** No request was made, since the cooldown lasts for `retryAfterMs` more. */
+/** No request was made, because the cooldown lasts another `retryAfterMs`. */
 export class CoolingDown extends ModelError {}
 
-/** Middleware threw it, so it may be about one tenant, and says nothing of the model's account. */
+/** An error that middleware threw. It may concern one tenant only, so it starts no cooldown for the model's account. */
 export class RefusedByHook extends ModelError {}
 
 interface Cooldown {
@@ -37,7 +37,7 @@ interface Cooldown {
   /** Cooldowns in a row with no answer between them. */
   strikes: number;
   endsAt: number;
-  /** When the next request may be made, and how many have been given a time. */
+  /** When the next request may be made. `admitted` counts the requests that have been given a time. */
   nextAt: number;
   admitted: number;
 }
@@ -46,7 +46,10 @@ interface Cooldown {
 export class Cooldowns {
   #cooldowns: Cooldown[] = [];
 
-  /** Makes the request when it is its turn. Throws `CoolingDown` as soon as that is further off than `patienceMs`. */
+  /**
+   * Makes the request once the cooldown admits it. Throws `CoolingDown` as soon as that is further off than
+   * `patienceMs`.
+   */
   async pass<Result>(
     model: Model,
     { signal, patienceMs }: { signal: AbortSignal; patienceMs: number },
@@ -54,7 +57,7 @@ export class Cooldowns {
   ): Promise<Result> {
     const deadline = Date.now() + patienceMs;
     let passed: Cooldown | undefined;
-    // A request that went ahead may have brought a new cooldown meanwhile.
+    // Check again after waiting: an earlier request may have started a new cooldown.
     for (let cooldown = this.#find(model); cooldown && cooldown !== passed; cooldown = this.#find(model)) {
       const waitMs = admit(cooldown, deadline);
       if (waitMs > 0) await sleep(waitMs, undefined, { signal });
@@ -88,7 +91,10 @@ export class Cooldowns {
   }
 }
 
-/** The wait for a request's turn. The gaps shrink, so the first request tries alone, and the rate then grows quickly. */
+/**
+ * Books a request's time, and returns the wait. The gaps shrink, so the first request tries alone and the rate then
+ * grows quickly.
+ */
 function admit(cooldown: Cooldown, deadline: number): number {
   const { refusal, nextAt } = cooldown;
   const waitMs = Math.max(0, nextAt - Date.now());

@@ -8,7 +8,8 @@ import { announced, definitionOf } from './load-agent.js';
 import type { Services } from './services.js';
 import { summarize } from './summarize.js';
 
-// For activities that release 0.1.0 has scheduled. Its workflow may be the one that reads their results.
+// Serves the activities that release 0.1.0 has scheduled. Their results keep its form, since its workflow may read
+// them.
 
 export async function loadAgentForFormat1(
   services: Services,

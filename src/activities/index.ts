@@ -37,12 +37,12 @@ export function createActivities(
     cooldowns: new Cooldowns(),
     sent: new SentRecorder(),
   };
-  /** For work that can always be done again. */
+  /** Wraps work that is safe to repeat. */
   const stoppable =
     <Input extends ActivityInput>(work: (attempt: Attempt, input: Input) => Promise<unknown>) =>
     (input: Input) =>
       running.run(input, (attempt) => unlessStopped(work(attempt, input), attempt.signal));
-  /** For such work whose workflow goes on at once when it has stopped it. */
+  /** Like `stoppable`, for work whose outcome the workflow does not wait for after stopping it. */
   const abandonable =
     <Input extends ActivityInput>(work: (attempt: Attempt, input: Input) => Promise<unknown>) =>
     (input: Input) =>
@@ -51,7 +51,7 @@ export function createActivities(
         async (attempt) => (await unlessStopped(work(attempt, input), attempt.signal)) ?? confirmCancellation(attempt),
       );
   const request = async (attempt: Attempt, input: CallModelInput): Promise<CallModelResult> => {
-    // Once a model may have been asked, the definition stands for every later attempt.
+    // Check the definition only once: after a model may have been asked, later attempts must keep it.
     if (input.check && !attempt.saved.isChecked) {
       const news = await loadAgent(services, attempt, { ...input, ...input.check });
       if (news) return news;

@@ -19,19 +19,22 @@ import { toolsOf } from './catalog.js';
 import { hasHook } from './middleware.js';
 import type { Services } from './services.js';
 
-/** A local activity holds back its thread's signals and queries. */
+/** How long a local load may take. It is short because a local activity holds back its thread's signals and queries. */
 const LOCAL_PATIENCE_MS = 100;
 
-/** As a local activity it is only for a new thread, and gives null unless it succeeds at once. */
+/**
+ * Loads the agent's definition. As a local activity, which only a new thread uses, it returns null unless it succeeds
+ * at once.
+ */
 export async function loadAgent(services: Services, attempt: Attempt, input: LoadAgentInput): Promise<LoadAgentResult> {
   const { threadId, runId, context } = attempt;
-  // The functions of an agent are asked once a turn, however often a request is tried.
+  // An agent's context functions are called once a turn, however often a request is retried.
   if (context.info.attempt === 1 && !input.isBegun) services.catalog.forget(threadId);
   const loading = currentDefinition(services, threadId, input);
   const definition = context.info.isLocal
     ? await unlessAborted(loading, AbortSignal.timeout(LOCAL_PATIENCE_MS)).catch(() => undefined)
     : await loading.catch(async (error: Error) => {
-        // The turn fails with no definition to say so, and that is news too.
+        // The failing turn has no definition, so the error carries what it needs to announce the failure.
         const searchable = await services.searchAttributes.exist(context.client);
         throw Object.assign(error, { detail: { notifies: services.notifies || undefined, searchable } });
       });
@@ -59,14 +62,20 @@ async function currentDefinition(services: Services, threadId: string, input: Lo
   });
 }
 
-/** Release 0.1.0 counted `searchable` in a prefix. A thread keeps the one that it has while the attributes come and go. */
+/**
+ * The definition's `prefix`. Release 0.1.0 hashed `searchable` into it, so a thread keeps its current value when only
+ * the search attributes change.
+ */
 function prefixOf(declared: Omit<Definition, 'hash'>, { prefix }: LoadAgentInput): string {
   const hashWith = (searchable: boolean): string => hashed({ ...declared, searchable }).hash;
   const usual = hashWith(true);
   return prefix && prefix !== usual && prefix === hashWith(false) ? prefix : usual;
 }
 
-/** The part whose hash names a prefix. A field that is added here costs every open thread its signed reasoning once. */
+/**
+ * The part of a definition whose hash is its `prefix`. Adding a field here makes every open thread lose its signed
+ * reasoning once.
+ */
 export async function definitionOf(
   services: Services,
   agent: ResolvedAgent,
@@ -85,7 +94,7 @@ export async function definitionOf(
 
 export function announced({ cache }: Services, definition: Definition, input: LoadAgentInput): LoadAgentResult {
   cache.keepDefinition(definition);
-  // A thread whose attributes were refused has changed this field under the same hash.
+  // Compare `searchable` too: a thread whose attributes were refused has changed it without changing the hash.
   const { known, searchable = definition.searchable } = input;
   return definition.hash === known && definition.searchable === searchable
     ? null
@@ -148,7 +157,7 @@ function describeTool(tool: Tool): ToolDefinition {
   };
 }
 
-/** A worker finds this out once. A failure is not kept. */
+/** Measures the codecs' growth once for each worker. A failed measurement is tried again. */
 export function codecGrowthProbe(): Services['codecGrowth'] {
   let growth: Promise<number | undefined> | undefined;
   return () => {

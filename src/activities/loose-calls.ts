@@ -3,7 +3,7 @@ import { onlyAlike } from '../agents/loose-values.js';
 import { formsOf, keysOf, propertyOf } from '../agents/schema-parts.js';
 import { isObject, type Json, type JsonObject } from '../protocol/json.js';
 
-// What is left of a model's own call format when its server has parsed that badly, or not at all.
+// Handles the remains of a model's own call format, when its server has parsed that format badly or not at all.
 
 const LONGEST_NAME = 300;
 
@@ -15,7 +15,7 @@ export function toolNamed(written: string, names: string[]): string | undefined 
     .replace(/(?<=\w\s*)<[/|｜].*/s, '')
     .replace(/^[\s"'`]*(<tool_call>\s*)?(<?function=|to=|call:)?((functions?|tools?|default_api)[.:/])?/, '')
     .replace(/(:\d+|\(\))?[\s"'`>]*$/, '');
-  // A stream that repeats the name has it twice, and gpt-oss runs its channel into it. `run_analysis` is a name of its own.
+  // Some streams repeat the name, and gpt-oss appends its channel to it. But `run_analysis` is a name in its own right.
   const readings = [bare, bare.replace(/^(.+)\1$/, '$1').replace(/(?<![_-])[. ]?(commentary|analysis)(json)?$/, '')];
   return readings.map((name) => (names.includes(name) ? name : onlyAlike(name, names))).find(Boolean);
 }
@@ -54,19 +54,22 @@ const OPENER = new RegExp(
     .join('|'),
   'gi',
 );
-/** Ordinary XML has these elements too. */
+/** Openers that also occur in ordinary XML. */
 const COMMON_OPENER = /^<(?:(?:\w+:)?tools>|(?:invoke|function) name=)/i;
-/** What follows in a call, and not in a sentence about one: data, another tag, or a name and then those. */
+/**
+ * What follows an opener in a real call, unlike in prose about a call: data, another tag, or a name and then one of
+ * those.
+ */
 const CALL_BODY = /^\s*(?:[{[]|<(?!\/)|[\w.:-]+(?:[([{>"]|(?: ?json)?\s*[<{]))/;
 /** Some servers take away the beginning of a call, and leave its end. */
 const CALL_END = /(?:<\/parameter>\s*<\/(?:function|invoke)>|(?:\}|<\/(?:function|arg_value)>)\s*<\/tool_call>)$/;
 const NEARBY = 300;
-/** A reply that has more of them before any call is about calls. */
+/** Only this many openers are examined. A reply with more before any real call is merely about calls. */
 const MOST_OPENERS = 100;
 
 /**
- * Whether the text holds a call that was meant to run. Markup in code or in a quotation is only shown. Elsewhere it
- * takes two of three signs: it names one of the tools, it begins a line, and the text ends in markup.
+ * Whether the text holds a call that was meant to run. Markup in code or in a quotation does not count. Other markup
+ * needs two of three signs: it names one of the tools, it begins a line, and the text ends in markup.
  */
 export function holdsCall(written: string, names: string[]): boolean {
   const text = written.trim();

@@ -16,7 +16,7 @@ export class Meter {
     this.#settled = earlier;
   }
 
-  /** With the request that is under way. Undefined if there is nothing. */
+  /** The usage so far, including the request under way. Undefined if there is none. */
   get total(): Usage | undefined {
     const total = addUsage(this.#settled, this.#open?.() ?? NO_USAGE);
     return totalTokens(total) > 0 ? total : undefined;
@@ -27,14 +27,14 @@ export class Meter {
     return total !== undefined && (totalTokens(total) >= maxTokens || total.costUsd >= maxCostUsd);
   }
 
-  /** For a reply that middleware got some other way. */
+  /** Counts a reply that middleware produced without calling `next`. */
   add(reported: ModelReply['usage'], model: Model): Usage {
     const usage = priced(reported, model.price);
     this.#settled = addUsage(this.#settled, usage);
     return usage;
   }
 
-  /** `inputTokens` is asked only where an estimate is needed. */
+  /** Makes one request and counts its usage. `inputTokens` is called only if an estimate is needed. */
   async generate(
     model: Model,
     request: ModelRequest,

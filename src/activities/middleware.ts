@@ -40,7 +40,7 @@ export function placeOf(
 export interface Asked {
   reply: ModelReply;
   usage: Usage;
-  /** The request that reached the model last, if hooks were in between. */
+  /** The last request that reached the model, if it went through hooks. */
   sent?: ModelRequest;
 }
 
@@ -74,7 +74,7 @@ export async function generate(
   );
   if (!natives) return { reply: await ask(request), usage: (last as Asked | undefined)?.usage as Usage };
   try {
-    // A hook may change what it is given, and these objects are kept for the next step.
+    // A copy, because a hook may change its request, and these objects are cached for the next step.
     const reply = await ask(copyOf(request));
     if (typeof reply?.text !== 'string' || !Array.isArray(reply.calls) || !reply.stop)
       throw new Error('It gave no reply.');
@@ -83,14 +83,14 @@ export async function generate(
     const kind = modelErrorKindOf(error);
     if (faults.has(error) || (kind && faults.size > 0)) throw error;
     if (kind) throw new RefusedByHook(kind, messageOf(error), error as ModelError);
-    // Anything else would count as a passing fault, and be tried again for hours.
+    // Any other kind of error would count as transient, and be retried for hours.
     throw new ModelError('middleware', `The middleware stopped a request: ${messageOf(error)}`);
   }
 }
 
 type Said = Pick<ModelReply, 'text' | 'reasoning' | 'native'> & { calls: unknown[] };
 
-/** A reply's `native` points into its text, its reasoning and its calls, so it has to go when a hook resizes those. */
+/** Drops a reply's `native` when a hook resizes its text, reasoning or calls, since `native` points into them. */
 class Natives {
   readonly #shapes = new Map<string, Set<string>>();
 
@@ -98,7 +98,7 @@ class Natives {
     for (const message of messages) if (message.role === 'assistant') this.note(message);
   }
 
-  /** As the provider gave it. */
+  /** Remembers a reply's shape as the provider gave it. */
   note(said: Said): void {
     if (said.native === undefined) return;
     const native = JSON.stringify(said.native);
@@ -122,7 +122,7 @@ function shapeOf({ text, reasoning = '', calls }: Said): string {
   return `${text.length} ${reasoning.length} ${calls.length}`;
 }
 
-/** Strings are shared, so this costs little however large the files are. */
+/** A deep copy. Strings are shared, so it costs little however large the files are. */
 export function copyOf<Value>(value: Value): Value;
 export function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
@@ -132,7 +132,10 @@ export function copyOf(value: unknown): unknown {
     : value;
 }
 
-/** `execute` is the innermost. `first` are the runtime's own hooks, which see what the agent's have left. */
+/**
+ * Runs a call through the `tool` hooks, with `execute` innermost. `first` are the runtime's own hooks, which are
+ * outermost and so see the result as the agent's hooks left it.
+ */
 export function callThroughHooks(
   { middleware = [] }: Agent,
   first: Middleware[],
@@ -145,14 +148,15 @@ export function callThroughHooks(
   return chain<HookedCall, unknown>(
     layers.map((hooks) => (given, next) => hooks.tool?.(given, place, next)),
     async (given) => {
-      // Its approval, its timeout and whether it may be repeated were all decided for this tool.
+      // A hook may not switch tools: the approval, the timeout and whether the call may be repeated were decided for
+      // this one.
       if (given?.name !== name) throw new Error(`Not run: middleware must pass on { name, input } for ${name}.`);
       return execute(given.input);
     },
   )(call);
 }
 
-/** What the first hook that objects has against a final answer. */
+/** The objection of the first `finish` hook that rejects a final answer. */
 export async function objectionTo(
   { middleware = [] }: Agent,
   { text, output }: Pick<ModelFinished, 'text' | 'output'>,

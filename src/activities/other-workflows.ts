@@ -4,7 +4,10 @@ import { needStore } from '../store/store.js';
 import type { Attempt } from './attempts.js';
 import type { Services } from './services.js';
 
-/** Temporal tells only the execution that started a child of its end. A later one of the thread asks here. */
+/**
+ * Waits for a child workflow's end. Temporal notifies only the execution that started the child, so later executions
+ * use this.
+ */
 export async function awaitWorkflow(
   { context: { client }, signal }: Attempt,
   input: AwaitWorkflowInput,
@@ -20,7 +23,7 @@ export async function awaitWorkflow(
   }
 }
 
-/** A reference means something only within its own thread. */
+/** Copies stored files to a child, since a reference is valid only within its own thread. */
 export async function shareFiles(
   { store }: Services,
   { threadId }: Attempt,

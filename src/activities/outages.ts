@@ -3,15 +3,18 @@ import { LRUCache } from 'lru-cache';
 import type { OutageReport } from '../protocol/activities.js';
 import { OUTAGE } from '../protocol/names.js';
 
-/** A fault is an outage from either of these on. With the usual backoff, they come together. */
+/**
+ * A fault counts as an outage once it reaches either limit. With the usual backoff, it reaches both at about the same
+ * time.
+ */
 const LASTING = { failures: 5, ms: 30_000 };
 const SIGNAL_TIMEOUT_MS = 5000;
 
-/** A workflow does not see its activities' attempts. So a worker tells it of a fault that lasts, once for an activity. */
+/** Tells a workflow of a lasting fault, once for each activity. A workflow cannot see its activities' attempts. */
 export class Outages {
   readonly #told = new LRUCache<string, true>({ max: 10_000 });
 
-  /** If the signal fails, the next fault sends it. */
+  /** Reports the fault if it has lasted. If the signal fails, the next fault sends it again. */
   async note(
     { info, client }: Context,
     report: Omit<OutageReport, 'since'>,

@@ -74,7 +74,7 @@ export async function readReply(reply: ModelReply, reading: Reading): Promise<Re
 
 interface ReadCall {
   name: string;
-  /** With any repair, so that an approver sees what will run. */
+  /** The input after any repair, so that an approver sees what will run. */
   input: JsonObject;
   problem?: string;
   /** Absent if this worker lacks the tool. */
@@ -101,7 +101,10 @@ async function readCall(written: ModelReply['calls'][number], { agent, definitio
     : { name, input, problem: `Not run: invalid arguments. ${result.problem}` };
 }
 
-/** The repair goes first, since a schema that coerces would take "false" for true. One that preprocesses may refuse it. */
+/**
+ * Picks the repaired value if it is valid, or else the original. The repair goes first because a coercing schema would
+ * take "false" for true. The original is still tried because a preprocessing schema may refuse the repair.
+ */
 async function firstValid<Value extends Json>(
   repaired: Value,
   given: Value,
@@ -131,14 +134,17 @@ async function plan(
     }
   };
   return {
-    // A check that fails has not said that the call is safe.
+    // If the check throws, the call is not known to be safe, so it needs approval.
     needsApproval: await holds(tool.needsApproval, true),
     background: await holds(tool.background, false),
     ...(['workflow', 'agent'].includes(pinned.builtin?.kind ?? '') && (await argumentOf(call, parsed.value, reading))),
   };
 }
 
-/** A workflow or a child agent starts with no activity of its own, so the schema and the hooks have their say here. */
+/**
+ * Runs the hooks for a workflow tool or a child agent. That happens here because such a call starts without an activity
+ * of its own.
+ */
 async function argumentOf(
   { id: call, name, input }: PlannedCall,
   parsed: unknown,
@@ -164,7 +170,10 @@ async function argumentOf(
 
 type Answer = Pick<ReadReply, 'output' | 'outputProblem' | 'strayCall'>;
 
-/** A call that is written as text is never run: the model may only have quoted it from something that it has read. */
+/**
+ * Reads a reply that has no calls. A call written as text is never run: the model may only have quoted it from
+ * something it read.
+ */
 async function readAnswer({ text, reasoning = '' }: ModelReply, { agent, definition }: Reading): Promise<Answer> {
   const names = definition.tools.map((tool) => tool.name);
   const answer = agent.output ? await readOutput(text, agent.output) : {};
@@ -185,7 +194,7 @@ async function readOutput(text: string, schema: Schema): Promise<Answer> {
   }
 }
 
-/** The whole text, or else its only code block, or else all that follows a few words of introduction. */
+/** Parses the whole text, or else its only code block, or else what follows a short introduction. */
 function jsonIn(text: string): ReadJson {
   const whole = readJson(text);
   if (whole.problem === undefined) return whole;

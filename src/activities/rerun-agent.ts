@@ -5,12 +5,15 @@ import type { Model } from '../protocol/model.js';
 import type { Variant } from '../protocol/rerun.js';
 import { ActivityError } from './attempts.js';
 
-/** Somebody waits for a rerun, so it does not outlast an outage as a thread does. */
+/**
+ * How long a rerun retries provider faults. Someone is waiting for it, so it does not sit out an outage as a thread
+ * does.
+ */
 const RETRY_FOR_MS = 2 * 60_000;
 
 const models = new LRUCache<string, Model>({ max: 32 });
 
-/** The agent as a rerun has it. Of its hooks only those for requests remain, since the others can act on the world. */
+/** The agent for a rerun. Only its `model` hooks remain, since the others can have side effects. */
 export async function agentForRerun(agent: Agent, { model, instructions }: Variant): Promise<Agent> {
   const { limits } = agent;
   return {

@@ -31,7 +31,9 @@ const ABORT_GRACE_MS = 500;
 
 const LEFT_OPEN: CallOutcome = { status: 'running', text: '' };
 
-/** Whatever the tool does, the model gets a result. It throws only where another worker should take the call. */
+/**
+ * Runs one call. Whatever the tool does, the model gets a result. Throws only if another worker should take the call.
+ */
 export async function runTool(services: Services, attempt: Attempt, input: RunToolInput): Promise<RunToolResult> {
   const agent = await services.catalog
     .resolve({ ...input, threadId: attempt.threadId }, ['tools'])
@@ -44,12 +46,12 @@ export async function runTool(services: Services, attempt: Attempt, input: RunTo
   if (input.isSuspect && attempt.context.info.isLocal && (await hasTaskFailed(attempt))) {
     throw new ActivityError(NOT_INLINE, 'Its workflow task has failed before, so the call runs apart from it.');
   }
-  // Refused before the tool runs, since afterwards no other worker could take the call.
+  // Check for the store before the tool runs: afterwards no other worker could take the call.
   const store =
     input.budget.fileBytes === undefined
       ? undefined
       : await orAnotherWorker(async () => services.cache.storeOf(attempt));
-  // An agent's own tool of that name takes the place of ours, and then nothing could read what is kept.
+  // An agent's own `read_result` replaces ours, and then nothing could read a result that is kept whole.
   const isReadable = store && !(await findTool(agent, READ_RESULT));
   const keptLength = isReadable ? LIMITS.wholeResultLength : 0;
   const outcome = await execute(services, attempt, agent, tool, input, keptLength);
@@ -70,7 +72,10 @@ export async function runTool(services: Services, attempt: Attempt, input: RunTo
   return attempt.context.info.isLocal ? { ...finished, input: input.input } : finished;
 }
 
-/** An inline call that kills its worker leaves no trace but this, and would go on to kill every other. */
+/**
+ * Whether the workflow task has failed before. That is the only trace of an inline call that killed its worker, and
+ * that would kill the next one too.
+ */
 async function hasTaskFailed({ context, threadId, runId }: Attempt): Promise<boolean> {
   const described = await context.client.workflow
     .getHandle(threadId, runId)
@@ -85,7 +90,10 @@ function resultReader({ cache }: Services, attempt: Attempt): Tool {
   );
 }
 
-/** The tool's work is done, so this waits for a store that is down. Undefined if it can wait no longer. */
+/**
+ * Stores a call's outcome, waiting for the store if it is down, since the tool's work is done. Undefined if it can wait
+ * no longer.
+ */
 function keep(
   attempt: Attempt,
   store: ThreadStore,
@@ -104,7 +112,10 @@ function keep(
   );
 }
 
-/** The workflow offers such a call again for as long as it takes, which uses up none of its attempts. */
+/**
+ * Turns a store failure into `NO_STORE`. The workflow reschedules such a call for as long as needed, without using up
+ * its attempts.
+ */
 function orAnotherWorker<Result>(useStore: () => Promise<Result>): Promise<Result> {
   return useStore().catch((error: unknown) => {
     throw new ActivityError(NO_STORE, messageOf(error));
@@ -121,7 +132,7 @@ async function execute(
 ): Promise<CallOutcome> {
   const { threadId, runId } = attempt;
   const { turn, step, call } = input;
-  // A hook may add a key to what it is given, and the result can quote the input.
+  // A copy, because a hook may add a key to its input, which the result could then quote.
   const parsed = await validateArguments(tool.input, copyOf(input.input));
   if (parsed.problem !== undefined) return { status: 'error', text: `Not run: invalid arguments. ${parsed.problem}` };
   // Nothing may be awaited between this and the tool's start.
@@ -164,7 +175,7 @@ async function execute(
   let hasDeferred = false;
   const start = async (given: unknown): Promise<unknown> => {
     for (let tries = 1; ; tries++) {
-      // The hooks, or the wait between two tries, may have taken long.
+      // Confirm again, since the hooks or the wait between tries may have taken long.
       if (tries > 1 || hasHook(agent, 'tool')) await attempt.confirm();
       signal.throwIfAborted();
       try {
@@ -198,7 +209,7 @@ async function execute(
         ? { ...outcome, text: `(Returned after it was told to stop, so it may be incomplete.)\n${outcome.text}` }
         : outcome;
     } catch (error) {
-      // Only the runtime's own tool can throw one.
+      // Only the runtime's own tool can throw an `ActivityError`.
       if (error instanceof ActivityError) throw error;
       if (!signal.aborted) return { status: 'error', text: describeError(error) };
       // Anything but the abort itself is the tool's account of how far it got.
@@ -225,7 +236,10 @@ function retryDelayOf({ retry }: Tool, error: unknown, tries: number): number | 
   return withJitter(Math.min(Math.max(first, RETRY.longestDelayMs), first * 2 ** (tries - 1)));
 }
 
-/** Leaves an abandoned call to another attempt, where that is safe. No outcome means that the call was stopped. */
+/**
+ * The call's outcome, unless its attempt was abandoned and it is safe to repeat: then this throws. An undefined
+ * `outcome` means that the call was stopped.
+ */
 function unlessAbandoned(attempt: Attempt, tool: Tool, outcome: CallOutcome | undefined): CallOutcome {
   const reason = abortReasonOf(attempt.signal);
   if (outcome === LEFT_OPEN) return outcome;

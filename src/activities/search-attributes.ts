@@ -6,7 +6,7 @@ import { BAD_SEARCH_ATTRIBUTES, eventsSinceLastTask, type Run } from '../connect
 import type { Searchable } from '../protocol/definition.js';
 import { ATTRIBUTES_REFUSED, LABELS_ATTRIBUTE, SEARCH_ATTRIBUTES } from '../protocol/names.js';
 
-/** How long the turns that start a worker's life wait for the answer. No later one waits. */
+/** How long a worker's first turns wait to learn whether the attributes exist. Later turns do not wait. */
 const FIRST_ANSWER_MS = 3000;
 const ASK_AGAIN_MS = { answered: 60_000, failed: 5000 };
 const CALL_TIMEOUT_MS = 5000;

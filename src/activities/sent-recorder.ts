@@ -7,9 +7,12 @@ import type { Message, ModelInput } from '../protocol/model.js';
 import { jsonBytes } from '../protocol/text.js';
 import { digestOf } from '../system/digest.js';
 
-/** Says how requests differ from what the transcript gives, and gives each changed part once in an execution. */
+/**
+ * Records how middleware changed a request from what the transcript gives. Each changed part is recorded once in an
+ * execution.
+ */
 export class SentRecorder {
-  /** By execution, the parts that are on record if this reply is. */
+  /** By execution: the names of the parts that history holds, provided that the reply `replyId` was recorded. */
   readonly #recorded = new LRUCache<string, { replyId: string; names: Set<string> }>({ max: 10_000 });
 
   /** `given` is `rendered` with its files' data. `follows` and `replyId` are the previous reply and this one. */
@@ -66,7 +69,7 @@ function filesIn<File>(message: Message<File> | undefined): File[] {
   return (message && 'images' in message && message.images) || [];
 }
 
-/** As JSON. Equal strings are mostly the same string, so this is quick. */
+/** Whether two values are equal as JSON. Equal strings are mostly the same object, so this is quick. */
 function isSame(one: unknown, other: unknown): boolean {
   if (one === other || typeof one !== 'object' || typeof other !== 'object' || !one || !other) return one === other;
   return Object.keys({ ...one, ...other }).every((key) => isSame(Reflect.get(one, key), Reflect.get(other, key)));

@@ -17,7 +17,10 @@ export interface Services {
   store: Store | undefined;
   /** As the definition records it. */
   heartbeatMs: number | undefined;
-  /** The models that have answered this worker, whose address is therefore not simply wrong. */
+  /**
+   * The models that have answered this worker. If one becomes unreachable, that is an outage rather than a wrong
+   * address.
+   */
   reached: Set<string>;
   cooldowns: Cooldowns;
   searchAttributes: SearchAttributes;

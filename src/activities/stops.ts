@@ -8,7 +8,7 @@ import type { Meter } from './meter.js';
 /** How long a workflow's worker waits to hear from another what a request had cost. */
 const ACCOUNT_WAIT_MS = 100;
 
-/** A stop can overtake its activity on the way to a worker. */
+/** Stops are remembered briefly, because a stop can reach a worker before its activity does. */
 const STOPS = { max: 10_000, ttl: 10_000 };
 const ACCOUNTS = { max: 10_000 };
 
@@ -17,7 +17,7 @@ export class Stops {
   readonly #live: LivePublisher;
   readonly #running = new Map<string, () => void>();
   readonly #stopped = new LRUCache<string, true>(STOPS);
-  /** Of the requests that run here, or did: a stop can come between attempts, or cross the reply. */
+  /** The meters of requests that run here or did, since a stop can come between attempts or race the reply. */
   readonly #meters = new LRUCache<string, Pick<Meter, 'total'>>(ACCOUNTS);
   readonly #accounts = new LRUCache<string, Usage>(ACCOUNTS);
   readonly #arrivals = new EventEmitter();
@@ -34,7 +34,7 @@ export class Stops {
     this.#tell({ stop: names.map((name) => keyOf(runId, name)) });
   }
 
-  /** Gives the function to call when the attempt is over. */
+  /** Registers an attempt, so that it can be stopped. Returns the function to call when the attempt is over. */
   watch(runId: string, name: string, meter: Meter | undefined, stop: () => void): () => void {
     const key = keyOf(runId, name);
     if (this.#stopped.has(key)) stop();
@@ -42,7 +42,7 @@ export class Stops {
     if (meter) this.#meters.set(key, meter);
     return () => {
       if (this.#running.get(key) === stop) this.#running.delete(key);
-      // A meter holds on to its request.
+      // Keep only the total, since a meter holds its request in memory.
       if (meter && this.#meters.has(key)) this.#meters.set(key, { total: meter.total });
     };
   }

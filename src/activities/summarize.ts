@@ -19,7 +19,7 @@ import type { Services } from './services.js';
 /** The share of the window that a log may take. The second is for when the provider says that even that overflows. */
 const LOG_SHARES = [0.6, 0.15];
 
-/** Each time that a summary is cut or far too long, it is asked for again at half the length. */
+/** The tries at a summary. One that is cut or far too long is requested again at half the length. */
 const TRIES = 3;
 const BYTES_PER_WORD = 8;
 const MOST_WORDS = 1500;
@@ -43,7 +43,7 @@ export interface Subject {
   /** How many of them the summary replaces. */
   removed: number;
   maxBytes: number;
-  /** The user's messages of which the model is asked whether they are carried out. */
+  /** The user's messages that the model is asked to mark if they are carried out. */
   open: KeptWords[];
 }
 
@@ -53,7 +53,7 @@ export interface Summary {
   usage: Usage;
 }
 
-/** One way to put the request. */
+/** Builds one form of the summary request. */
 type Form = (ask: string) => Promise<ModelInput>;
 
 /**
@@ -146,7 +146,10 @@ function askFor(words: number, listed: KeptWords[]): string {
   ].join('\n');
 }
 
-/** A last line that is anything but numbers marks nothing, so no message is wrongly taken for finished. */
+/**
+ * Splits off the "Carried out:" line. Unless it holds only numbers it marks nothing, so no message is wrongly taken as
+ * finished.
+ */
 function readSummary(text: string, listed: KeptWords[]): Omit<Summary, 'usage'> {
   const start = text.trimEnd().lastIndexOf('\n');
   const line = text
@@ -161,7 +164,10 @@ function readSummary(text: string, listed: KeptWords[]): Omit<Summary, 'usage'> 
   };
 }
 
-/** Tool traffic is cut first, so that the user's words and the previous summary come through whole. */
+/**
+ * The entries as a plain-text log. Tool traffic is cut first, so that the user's words and the previous summary stay
+ * whole.
+ */
 function logOf(entries: Entry[], maxBytes: number): string {
   const cut = (text: string): string => clip(text, Math.max(300, Math.floor((maxBytes * 1.5) / entries.length)));
   const linesOf = (entry: Entry): string[] => {

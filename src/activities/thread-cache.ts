@@ -23,7 +23,7 @@ export interface Loaded {
 
 const NOTHING: Loaded = { entries: [], bytes: 0 };
 
-/** What this worker knows of threads. What it lacks, it asks of the workflow, so any worker can serve any step. */
+/** This worker's cache of threads. It queries the workflow for what it lacks, so any worker can serve any step. */
 export class ThreadCache {
   readonly #transcripts = new LRUCache<string, Loaded & { mark: string | undefined }>({
     maxSize: TRANSCRIPT_BYTES,
@@ -48,7 +48,7 @@ export class ThreadCache {
     return needStore(this.#store, 'This worker').of(threadId);
   }
 
-  /** Fetches the files that a request with these entries shows, so that making the request cannot fail for one. */
+  /** Fetches the entries' files up front, so that a missing file cannot fail the request itself. */
   async files(attempt: Attempt, entries: Entry[]): Promise<(file: StoredFile) => Promise<Image>> {
     const loading = entries
       .flatMap(filesOf)
@@ -63,7 +63,7 @@ export class ThreadCache {
     return async ({ ref }) => loaded.get(ref) as Image;
   }
 
-  /** A thread may be idle for long, and its files are far larger than its text. */
+  /** Drops a thread's files from the cache: the thread may be idle for long, and files are far larger than text. */
   forgetFiles(attempt: Attempt, entries: Entry[]): void {
     for (const file of entries.flatMap(filesOf).filter(isStored)) this.#files.delete(keyOf(attempt, file));
   }
@@ -99,7 +99,10 @@ export class ThreadCache {
     return extend(known, delta.entries);
   }
 
-  /** The entries before a page. What is known counts if the store has the same reply in its last place. */
+  /**
+   * The entries before a page, read from the store. `known` is reused if the store has the same reply at its last
+   * index.
+   */
   async #upTo(attempt: Attempt, page: TranscriptPage, known: Loaded, mark: string | undefined): Promise<Loaded> {
     const read = (from: number): Promise<Entry[]> =>
       readArchive(this.storeOf(attempt), page.archive ?? [], from, page.from);
@@ -108,7 +111,10 @@ export class ThreadCache {
     return mark && markOf(last, page.compactions) === mark ? extend(known, later) : extend(NOTHING, await read(0));
   }
 
-  /** Safe before the reply is recorded: if it never is, no later input bears its mark. */
+  /**
+   * Caches the transcript with its new reply. This is safe before history records the reply: if it never does, no later
+   * request has this mark.
+   */
   keepTranscript({ threadId }: Attempt, asked: Loaded, reply: ReplyEntry, compactions: number): void {
     const answered = extend(asked, [reply]);
     this.#transcripts.set(threadId, {
@@ -122,7 +128,7 @@ function keyOf({ threadId }: Attempt, { ref, mediaType }: StoredFile): string {
   return `${ref} ${mediaType} ${threadId}`;
 }
 
-/** With the newest entries as the store has them, which refer to their files. */
+/** Replaces the newest entries with their stored form, in which files are references. */
 export function withNewest({ entries, bytes }: Loaded, newest: Entry[]): Loaded {
   const replaced = entries.slice(-newest.length);
   return extend({ entries: entries.slice(0, -newest.length), bytes: bytes - sumOf(replaced, jsonBytes) }, newest);

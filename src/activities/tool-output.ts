@@ -46,7 +46,9 @@ export function describeError(thrown: unknown, depth = 0): string {
   return (thrown.message || thrown.name) + because.join('');
 }
 
-/** A cause that is no error can be a whole response, of which only a message is safe to show. */
+/**
+ * Describes a cause that is not an `Error`. It can be a whole HTTP response, of which only a message is safe to show.
+ */
 function messageOrText(cause: unknown): string {
   return typeof cause === 'object' && !('message' in (cause as object)) ? '(an object)' : messageOf(cause);
 }
@@ -67,14 +69,17 @@ export function outcomeOfOutput(output: unknown): CallOutcome {
   }
 }
 
-/** JSON would refuse a bigint, and silently empty an error, a map or a set. */
+/** A JSON replacer. Plain JSON would refuse a bigint, and silently empty an error, a map or a set. */
 export function plainValue(_key: string, value: unknown): unknown {
   if (isError(value)) return describeError(value);
   if (typeof value === 'bigint') return value.toString();
   return /Map|Set/.test(Object.prototype.toString.call(value)) ? Array.from(value as Iterable<unknown>) : value;
 }
 
-/** Cut here, inside the activity, since a result over Temporal's limit could not be recorded at all. */
+/**
+ * Cuts an outcome to its budget. This must happen in the activity, since Temporal cannot record a result over its
+ * limit.
+ */
 export function fitOutcome(outcome: CallOutcome, budget: ResultBudget): CallOutcome {
   const { text, images } = withFilesThatFit(outcome, budget.imageBytes, encodedBytes);
   return { ...outcome, text: clip(text, budget.textBytes, HOW_TO_GET_MORE), images };

@@ -51,7 +51,7 @@ const REVIVERS: Record<string, (text: string) => unknown> = {
 
 type ZodIssue = StandardSchemaV1.Issue & { expected?: string; errors?: ZodIssue[][] };
 
-/** The value with a date or a bigint wherever zod has refused a string for not being one. The same value if nowhere. */
+/** Converts the strings that zod refused for not being a date or a bigint. Returns the same value if there are none. */
 export function revived(value: unknown, issues: readonly ZodIssue[]): unknown {
   return issues.reduce<unknown>(
     (whole, { path = [], expected = '', errors }) =>
@@ -71,7 +71,7 @@ function changedAt(value: unknown, [key, ...rest]: readonly unknown[], change: (
   return Array.isArray(value) ? value.with(key as number, changed) : { ...Object(value), [key as string]: changed };
 }
 
-/** Zod's words for these ask for what a model cannot write. */
+/** Rewords zod's messages for dates and bigints, which ask for types that a model cannot write. */
 export function reworded(issue: ZodIssue): StandardSchemaV1.Issue {
   if (!issue.message.startsWith('Invalid input')) return issue;
   if (issue.expected === 'date') return { ...issue, message: DATE_WANTED };
@@ -80,7 +80,7 @@ export function reworded(issue: ZodIssue): StandardSchemaV1.Issue {
 
 const DATE_WANTED = 'expected a date such as "2030-01-31" or "2030-01-31T09:00:00Z"';
 
-/** `z.coerce.date()` takes null for the first moment of 1970. */
+/** The issues for nulls that `z.coerce.date()` has turned into 1 January 1970. */
 export function madeUpDates(given: unknown, parsed: unknown, path: string[] = []): StandardSchemaV1.Issue[] {
   if (isDate(parsed)) return given === null && parsed.getTime() === 0 ? [{ path, message: DATE_WANTED }] : [];
   if (typeof given !== 'object' || given === null || typeof parsed !== 'object' || parsed === null) return [];

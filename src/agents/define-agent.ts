@@ -36,9 +36,8 @@ export interface Agent<Output = unknown> {
   instructions?: ByContext<string>;
   model: ByContext<Model>;
   /**
-   * Tried in order: at once after a fault that will not pass, or while a rate limit has more than 3 s left, and
-   * otherwise from the third attempt. The model that answers keeps the turn, and the next turn starts with `model`
-   * again.
+   * Tried in order: at once after a permanent fault, or while a rate limit has more than 3 s left, and otherwise from
+   * the third attempt. The model that answers keeps the turn, and the next turn starts with `model` again.
    */
   fallbacks?: ByContext<Model[]>;
   tools?: ByContext<(Tool | ToolSource)[]>;
@@ -65,7 +64,7 @@ export interface ResolvedAgent extends Agent {
 export interface AgentLimits extends Partial<Budget> {
   /** How many calls of a parallel batch run at once: 16 by default, and at most 64. */
   toolConcurrency?: number;
-  /** How long passing provider faults are retried before the turn fails: 12 hours by default. */
+  /** How long transient provider faults are retried before the turn fails: 12 hours by default. */
   retryForMs?: number;
 }
 
@@ -121,12 +120,12 @@ export function defineAgent<Output = undefined>(agent: Agent<Output>): Agent<Out
   return agent;
 }
 
-/** Leaves out what depends on a context. */
+/** The agent's model and fallbacks, except those that are functions of a context. */
 export function modelsOf({ model, fallbacks }: Agent): Model[] {
   return [...fixed(typeof model === 'function' ? model : [model]), ...fixed(fallbacks)];
 }
 
-/** A list, unless it depends on a context. */
+/** The list, or an empty list if it is a function of a context. */
 export function fixed<Item>(list: Item[] | ((context: JsonObject) => unknown) | undefined): Item[] {
   return Array.isArray(list) ? list : [];
 }

@@ -107,14 +107,14 @@ export async function validate<Value>(schema: Schema<Value> | JsonSchema, value:
   }
 }
 
-/** As `validate`, and no argument may be lost on the way. */
+/** Like `validate`, but also refuses arguments that the schema would strip. */
 export async function validateArguments<Value>(
   schema: Schema<Value> | JsonSchema,
   given: JsonObject,
 ): Promise<Validated<Value>> {
   const parsed = await validate(schema, given);
   const root = jsonSchemaOf(schema);
-  // An argument that is missing has often been given under another name.
+  // Check even if validation failed: a missing argument has often been given under another name.
   const kept = parsed.problem === undefined ? parsed.value : undefined;
   const dropped = droppedArguments(root, given, kept).slice(0, LISTED_ISSUES);
   if (dropped.length === 0) return parsed;

@@ -14,7 +14,7 @@ export function droppedArguments(root: JsonObject, given: Json, parsed: unknown)
         Array.isArray(value) ? itemOf(form, Number(key)) : propertyOf(form, key),
       );
       if (declared.length > 0) return walk(declared, inner, keptAt(key), [...path, key]);
-      // A null asks for nothing, and a schema that lists no keys takes any.
+      // Dropping a null loses nothing, and a schema that lists no keys accepts any.
       const isListed = !Array.isArray(value) && forms.some(({ properties }) => properties);
       return isListed && inner !== null && keptAt(key) === undefined ? [[...path, key].join('.')] : [];
     });

@@ -3,7 +3,8 @@ import { isTooDeep, type Json } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import { preview } from '../protocol/text.js';
 
-// Reads JSON as models write it. Libraries that repair JSON also guess: they close what was cut, and drop a backslash.
+// Reads JSON as models write it. JSON repair libraries are not used because they guess: they close what was cut off,
+// and drop backslashes.
 
 export type ReadJson =
   | {
@@ -12,7 +13,7 @@ export type ReadJson =
       respelled: Set<number>;
       problem?: undefined;
     }
-  /** It follows "they are" or "it is". */
+  /** Worded to follow "they are" or "it is". */
   | { problem: string };
 
 const TOKEN =
@@ -51,7 +52,7 @@ export function readJson(text: string): ReadJson {
   return { value, respelled: new Set(respelled.map(Number)) };
 }
 
-/** Its positions are those of the text as the model wrote it. */
+/** The parse error of the unrepaired text, so that its positions match what the model wrote. */
 function errorIn(text: string): unknown {
   try {
     JSON.parse(text);
@@ -93,7 +94,7 @@ function strictly(token: string, isKey: boolean): string {
   return `"${inner}"`;
 }
 
-/** `JSON.parse` would keep the last value, and drop the others without a word. */
+/** Finds a key that is given twice. `JSON.parse` would silently keep only the last value. */
 function repeatedKeyIn(tokens: string[]): string | undefined {
   const objects: Map<string, string | undefined>[] = [];
   return tokens.find((token, index) => {

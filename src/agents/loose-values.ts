@@ -3,10 +3,10 @@ import { LIMITS } from '../protocol/limits.js';
 import { readJson } from './loose-json.js';
 import { formsOf, itemOf, keysOf, propertyOf } from './schema-parts.js';
 
-// Open models, and the servers that parse their calls, get types wrong. What has two readings is left for the schema to
-// refuse: "a, b" for a list, "yes" for a boolean, 1.10 for a string.
+// Repairs the types that open models and their servers get wrong. Ambiguous values are left for the schema to refuse:
+// "a, b" for a list, "yes" for a boolean, 1.10 for a string.
 
-/** The value as the schema wants it, wherever that has only one reading. */
+/** Converts a value to what the schema wants, wherever that is unambiguous. */
 export function conformed(root: JsonObject, given: Json, respelled: Set<number>): Json {
   const conform = (value: Json, schemas: unknown[], depth: number): Json => {
     const forms = formsOf(root, schemas);
@@ -50,7 +50,7 @@ function typeOf(value: Json): string {
   return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
 }
 
-/** Goes by the type alone. */
+/** Whether one of the forms allows the value's type. */
 function admits(forms: JsonObject[], value: Json): boolean {
   const type = typeOf(value);
   return forms.some((form) => {
@@ -71,7 +71,7 @@ function retyped(value: Json, forms: JsonObject[], respelled: Set<number>): Json
   return admits(forms, inner) ? inner : value;
 }
 
-/** `HIGH` for `high`, where no other string would do. */
+/** Corrects the case of an enum value, such as `HIGH` to `high`, if there is only one match. */
 function choiceFor(text: string, forms: JsonObject[]): string {
   const lists = forms.filter((form) => admits([form], '')).map(choicesOf);
   if (lists.some((list) => !list || list.includes(text))) return text;
@@ -80,7 +80,7 @@ function choiceFor(text: string, forms: JsonObject[]): string {
   return alike.size === 1 ? ([...alike][0] as string) : text;
 }
 
-/** `filePath` for `file_path`, unless that is given too. */
+/** Corrects the spelling of a key, such as `filePath` to `file_path`, unless the right key is given too. */
 function keyFor(written: string, object: JsonObject, forms: JsonObject[]): string {
   if (forms.some((form) => propertyOf(form, written).length > 0)) return written;
   const key = onlyAlike(written, keysOf(forms));
@@ -93,7 +93,7 @@ function isOptional(key: string, forms: JsonObject[]): boolean {
   );
 }
 
-/** Models fill in each field, also those that they mean to leave out. */
+/** Whether a value is a placeholder for "left out". Models tend to fill in every field. */
 function meansNothing(value: Json, forms: JsonObject[]): boolean {
   if (admits(forms, value)) return false;
   return value === null || value === '' || ((value === 'null' || value === 'None') && !admits(forms, null));

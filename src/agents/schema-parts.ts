@@ -9,7 +9,7 @@ export function formsOf(root: JsonObject, schemas: unknown[], seen = new Set<unk
     if (!isObject(schema) || seen.has(schema)) return [];
     seen.add(schema);
     const path = typeof schema.$ref === 'string' ? schema.$ref.split('/').slice(1) : undefined;
-    // One that cannot be found may allow anything.
+    // A reference that cannot be resolved may allow anything.
     const target =
       path && (path.reduce<Json | undefined>((part, key) => (isObject(part) ? part[key] : undefined), root) ?? true);
     return [schema, ...formsOf(root, [target, schema.anyOf, schema.oneOf, schema.allOf].flat(), seen)];

@@ -20,7 +20,7 @@ import type { Abortable, ExecutionInfo, Session } from './session.js';
 import { newThreadId, Thread } from './thread.js';
 import { noWorker, PATIENCE_MS, type WorkerInfo, warnOfStandstill, watchingForWorkers, workersOf } from './workers.js';
 
-/** A history holds its start and its first workflow task, scheduled, until something else happens. */
+/** The length of a history that no worker has touched: its start, and the scheduling of its first workflow task. */
 const UNTOUCHED_EVENTS = 2;
 
 /** An agent's name; or anything with its name and output schema, such as the agent itself, for a typed `output`. */
@@ -33,9 +33,9 @@ export interface StartOptions {
   /** The conversation so far, which the first turn goes on from. */
   history?: EarlierMessage[];
   /**
-   * For `list`. They never change. A name is a letter and then up to 63 letters, digits, dots, hyphens or underscores,
-   * and a value has 1 to 256 characters. The label `tenant` is also the thread's fairness key; a bare Temporal client
-   * has to set `priority.fairnessKey` itself.
+   * Labels for `list`, which never change. A name is a letter and then up to 63 letters, digits, dots, hyphens or
+   * underscores, and a value has 1 to 256 characters. The label `tenant` is also the thread's fairness key; a bare
+   * Temporal client has to set `priority.fairnessKey` itself.
    */
   labels?: Labels;
   /** Stays open for more prompts when its turn has ended. */
@@ -121,8 +121,8 @@ export class Agents {
   }
 
   /**
-   * Like `list`, but 100 by default, and with the cursor that gives the next page. A thread that ends a turn or is
-   * resumed while you page moves to the front, where later pages do not look. `list` without a limit looks there again.
+   * Like `list`, but 100 by default, and with the cursor for the next page. A thread that ends a turn or is resumed
+   * while you page moves to the front, so later pages miss it. `list` without a limit does not miss it.
    */
   listPage(options: ListOptions = {}): Promise<ThreadPage> {
     return listPage(this.#session, options);

@@ -30,7 +30,10 @@ export interface ConnectOptions extends TargetOptions, StoreOptions {
 }
 
 const RECEIVE_LIMIT = 'grpc.max_receive_message_length';
-/** With HTTP/2's own 64 KB, a page that holds carried state would take a round trip for each piece of that size. */
+/**
+ * A larger flow-control window. With HTTP/2's default of 64 KB, a page that holds carried state takes a round trip for
+ * each 64 KB.
+ */
 const WINDOW = { 'grpc-node.flow_control_window': 4 * 1024 * 1024 };
 const CONNECT_MS = 5000;
 const PAGE_SIZE = { roomy: 256, fourMegabytes: 16 };
@@ -86,7 +89,10 @@ async function open(options: ConnectOptions): Promise<{ client: Client; uiUrl: s
   return { client: new Client({ connection, namespace, dataConverter: options.dataConverter }), uiUrl };
 }
 
-/** Begins with a call, since `ensureConnected` only ever says that its time is up. */
+/**
+ * Checks that the server is reachable. It makes a real call first, since `ensureConnected` reports every failure as a
+ * timeout.
+ */
 async function reach(connection: Connection): Promise<void> {
   const call = (): Promise<unknown> => connection.workflowService.getSystemInfo({});
   try {

@@ -13,7 +13,7 @@ import { type Abortable, signalIn, type ThreadSession } from './session.js';
 
 export interface SentControl {
   id: string;
-  /** Waits until a worker has looked at it. */
+  /** Waits until a worker has handled the control. */
   outcome(options?: Abortable): Promise<ControlOutcome>;
 }
 
@@ -22,21 +22,24 @@ export type ControlOutcome = (
   | { status: 'applied'; event: DurableEvent }
   | { status: 'ignored' | 'unknown'; reason: string }
 ) & {
-  /** The id had been sent before, and this is what became of it then. */
+  /** The id had been sent before, and this is the outcome of that first sending. */
   repeated?: true;
 };
 
-/** What this process sent, and a point in history from before that. */
+/** A control that this process sent. `after` is a point in history from before it was sent. */
 interface Sending {
   name: ControlName;
-  /** The call or the steer that it is for. */
+  /** The call or the steer that the control is for. */
   subject: unknown;
   after?: Cursor;
 }
 
 const UNKNOWN: ControlOutcome = { status: 'unknown', reason: 'a worker of an earlier release has taken it' };
 
-/** How long a reader waits for an echo, before it looks whether the control was taken without one. */
+/**
+ * How long a reader waits for the event that echoes a control's id, before checking whether the control was handled
+ * without one.
+ */
 const LOOK_AFTER_MS = { first: 1000, longest: 20_000 };
 
 /** `operands` are the fields that a control's own method takes as arguments. */
@@ -66,7 +69,10 @@ export async function sendControl(
   }
 }
 
-/** A repeated id has the outcome of its first sending. Without `sending`, the control came from another process. */
+/**
+ * Finds a control's outcome in history. A repeated id has the outcome of its first sending. `sending` is absent if
+ * another process sent the control.
+ */
 export async function controlOutcome(
   session: ThreadSession,
   id: string,
@@ -99,7 +105,7 @@ async function echoAfter(
 ): Promise<DurableEvent | ControlOutcome> {
   const isEcho = (event: DurableEvent): boolean => event.controlId === id;
   const look = async (known: Lineage): Promise<DurableEvent | ControlOutcome | undefined> => {
-    // Asked first: an echo comes in the same workflow task that takes its signal.
+    // Check this before searching: an echo is recorded in the same workflow task that handles its signal.
     const isTaken = await wasTaken(known, id);
     return (await firstOf(known.eventsAfter(after), isEcho)) ?? (isTaken ? UNKNOWN : undefined);
   };
@@ -122,7 +128,10 @@ async function echoAfter(
   return Promise.race([following(), looking()]).finally(() => over.abort());
 }
 
-/** A signal that the newest execution does not have was taken by an earlier one. */
+/**
+ * Whether a workflow task has handled the control. If the newest execution lacks the signal, an earlier execution
+ * handled it.
+ */
 async function wasTaken(lineage: Lineage, id: string): Promise<boolean> {
   const signal = await findSignal(lineage, 'control', id);
   if (!signal) return true;

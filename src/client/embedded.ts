@@ -7,7 +7,7 @@ import type { Session, ThreadSession } from './session.js';
 /** How long a send waits for an embedded server that may be restarting. */
 const RESTART_MS = 5000;
 
-/** Once the embedded server has gone, another project's may answer at its address. */
+/** Throws if the embedded server has stopped, since another project's server may now answer at its address. */
 export async function assertSameServer({ isSameServer }: Session): Promise<void> {
   if (!isSameServer || (await eventually(isSameServer, RESTART_MS))) return;
   const problem = "This project's embedded server no longer runs where this client found it.";
@@ -17,7 +17,10 @@ export async function assertSameServer({ isSameServer }: Session): Promise<void>
   );
 }
 
-/** Notes in a run's ledger that what is about to be sent is its own user's. Any other user cannot reach that file. */
+/**
+ * Notes in a run's ledger that what is about to be sent comes from the run's own user. Other users cannot access that
+ * file.
+ */
 export async function vouchFor(session: ThreadSession, sending: Sending): Promise<void> {
   const { client, taskQueue, threadId } = session;
   if (!isRunQueue(taskQueue)) return;

@@ -15,7 +15,7 @@ import { findExecution, type Session } from './session.js';
 
 export interface ListOptions {
   open?: boolean;
-  /** These two need midcourse's search attributes in the namespace, except for `stuck`. */
+  /** `agent` and `state` need midcourse's search attributes in the namespace, except for the state `stuck`. */
   agent?: string;
   /** Only `failed` and `attention` match closed threads too. */
   state?: (typeof STATE_FILTERS)[number];
@@ -30,15 +30,16 @@ export interface ThreadSummary {
   id: string;
   open: boolean;
   /**
-   * For a closed thread, how its workflow ended, or `failed` if its turn fell short. For an open one, its state, or
-   * `open` without search attributes. It is `stuck` once its workflow task has failed five times in a row.
+   * For a closed thread, how its workflow ended, or `failed` if its turn ended without an answer. For an open thread,
+   * its state, or `open` without search attributes. It is `stuck` once its workflow task has failed five times in a
+   * row.
    */
   state: string;
   agent?: string;
   labels?: Labels;
   /** How its latest finished turn ended. */
   outcome?: TurnStatus;
-  /** Of the whole thread with its children, when that turn ended. */
+  /** The cost of the whole thread with its children, as of the end of that turn. */
   costUsd?: number;
   taskQueue: string;
   /** When its latest execution started, or closed. */
@@ -69,7 +70,7 @@ const IS_STUCK = `${PROBLEMS} IN ("category=WorkflowTaskFailed", "category=Workf
 const IS_THREAD = `WorkflowType = "${WORKFLOW_TYPE}" AND ExecutionStatus != "ContinuedAsNew"`;
 const IS_OPEN = 'ExecutionStatus = "Running"';
 
-/** Temporal's SQL visibility store cannot find an id by these characters. */
+/** Temporal's SQL visibility store cannot find an id that contains one of these characters. */
 export const UNFINDABLE = /['"\\\p{Cc}]/u;
 
 /** As many ids as one query can name. */
@@ -97,7 +98,8 @@ export async function listPage(session: Session, options: ListOptions, defaultLi
     const moved = await readPage(session, `${query} AND StartTime >= "${movedSince.toISOString()}"`, reading);
     return { threads: withMissed(page.threads, moved.threads) };
   };
-  // The memo decides. The attribute only spares reading others' threads, and a namespace or a thread may lack it.
+  // Labels are matched against the memo. The attribute only narrows the search, and a namespace or a thread may lack
+  // it.
   const indexed = labelKeywords(labels).map((keyword) => `${LABELS_ATTRIBUTE} = "${keyword}"`);
   try {
     if (indexed.length === 0) return await read();
@@ -124,15 +126,15 @@ function conditionFor(state: NonNullable<ListOptions['state']>): string {
   return state === 'failed' ? isInState : `(${IS_OPEN} AND ${isInState})`;
 }
 
-/** Keeps the order: open threads first, then the newest. */
+/** Adds the threads that paging missed, in the usual order: open threads first, then the newest. */
 function withMissed(threads: ThreadSummary[], moved: ThreadSummary[]): ThreadSummary[] {
   const known = new Set(threads.map(({ id }) => id));
   return [...moved.filter(({ id }) => !known.has(id)), ...threads].sort((a, b) => Number(b.open) - Number(a.open));
 }
 
 /**
- * A thread that gets a new execution moves to the front, where the server's later pages do not look. If there were any,
- * such an execution has started at or after `movedSince`.
+ * Reads one page of ours from the server's pages. A thread that gets a new execution meanwhile moves to the front,
+ * where later pages miss it. Any such execution started at or after `movedSince`.
  */
 async function readPage(
   session: Session,
@@ -151,7 +153,7 @@ async function readPage(
     const matching = rows.filter(({ thread }) => hasLabels(thread.labels, labels ?? {}) && !threads.has(thread.id));
     const superseded = await supersededAmong(session, matching);
     const fresh = matching.filter((row) => !superseded.includes(row));
-    // The server's token stands for the end of its page, so one that holds too many is fetched again, up to the next.
+    // The server's token marks the end of its page, so a page with too many rows is fetched again at a smaller size.
     shorter = fresh[room]?.index;
     if (shorter) continue;
     for (const { thread } of fresh) threads.set(thread.id, thread);
@@ -164,7 +166,7 @@ async function readPage(
 interface Row {
   thread: ThreadSummary;
   runId: string | null | undefined;
-  /** In the server's page. */
+  /** The row's index in the server's page. */
   index: number;
 }
 
@@ -185,7 +187,7 @@ async function rowOf(session: Session, listed: Listed, index: number, filter: La
   return { thread, runId: listed.execution?.runId, index };
 }
 
-/** The closed executions that a `resume` has followed with another. */
+/** The rows of closed executions whose thread has since been resumed. */
 async function supersededAmong(session: Session, rows: Row[]): Promise<Row[]> {
   const closed = rows.filter(({ thread }) => !thread.open);
   const ids = [...new Set(closed.map(({ thread }) => thread.id))];
@@ -215,7 +217,7 @@ async function fetchPage(
   return { rows: page.executions, token: page.nextPageToken?.length ? page.nextPageToken : undefined };
 }
 
-/** With a check, since the server takes a damaged token for a fault of its own. */
+/** Encodes a page token with a checksum, since the server reports a damaged token as its own fault. */
 function cursorOf(token: Uint8Array): string {
   const text = Buffer.from(token).toString('base64url');
   return `${text}.${shortDigestOf(text)}`;

@@ -15,7 +15,7 @@ import { rpc } from './rpc.js';
 import { type Abortable, findExecution, type Session, type ThreadSession } from './session.js';
 
 export interface PruneOptions extends Abortable {
-  /** Only counts. */
+  /** Only counts what would be removed. */
   dryRun?: boolean;
   /** Called after each thread, with the totals so far. */
   onProgress?(progress: PruneResult & { total: number }): void;
@@ -32,7 +32,10 @@ export interface PruneResult {
   failed: { threadId: string | undefined; reason: string }[];
 }
 
-/** Files are stored before their thread starts, and the clocks of the store and the server may differ. */
+/**
+ * Content younger than this is kept: files are stored before their thread starts, and the store's clock may differ from
+ * the server's.
+ */
 const GRACE_MS = 24 * 60 * 60_000;
 
 export async function pruneStore(session: Session, { dryRun, onProgress, signal }: PruneOptions): Promise<PruneResult> {
@@ -41,7 +44,7 @@ export async function pruneStore(session: Session, { dryRun, onProgress, signal 
   await assertSameServer(session);
   await rpc(session, () => store.namespaceId(), signal);
   const folders = await store.folders();
-  // From anywhere, so that runs which are cut short do not all look at the same threads.
+  // Start at a random folder, so that runs which are cut short do not all cover the same threads.
   folders.push(...folders.splice(0, Math.floor(Math.random() * folders.length)));
   let result: PruneResult = { threads: 0, removed: { items: 0, bytes: 0 }, foreign: 0, failed: [] };
   for (const folder of folders) {
@@ -53,7 +56,7 @@ export async function pruneStore(session: Session, { dryRun, onProgress, signal 
       threadId = holdings.threadId;
       if (threadId !== undefined) {
         const unused = await unusedOf({ ...session, threadId }, store, holdings, signal);
-        // To a server that has taken the port meanwhile, all of it is unused.
+        // Check again: if another server has taken the port meanwhile, all content would look unused.
         await assertSameServer(session);
         if (!dryRun) await store.remove(folder, unused);
         const { items, bytes } = result.removed;
@@ -69,8 +72,9 @@ export async function pruneStore(session: Session, { dryRun, onProgress, signal 
 }
 
 /**
- * An execution reaches what was written since it began, and what its input or a signal leads to. So what is older than
- * every execution that retention has left, and is mentioned in none, is out of reach. Any doubt is thrown.
+ * The items that a thread can no longer reach. An execution can reach what was written since it began, and what its
+ * input or signals refer to. So an item is unused if it is older than every remaining execution and none mentions it.
+ * Throws when in doubt.
  */
 async function unusedOf(
   session: ThreadSession,
@@ -85,7 +89,10 @@ async function unusedOf(
   if (unused.length === 0 && !owners.every(isStale)) return leftovers;
 
   const unreadRefs = new Set(content.map(({ name }) => name));
-  /** Goes by the words in the JSON and not by its shape, which is the workflow's own affair. */
+  /**
+   * Keeps the items that this JSON mentions. It matches words, so as not to depend on the shape of the workflow's
+   * state.
+   */
   const keepMentioned = async (json: string): Promise<void> => {
     const words = new Set(json.replace(/\\(u.{4}|.)/g, ' ').match(/[a-z\d]+/g));
     unused = unused.filter(({ name }) => isUnmentioned(name, words));
@@ -109,15 +116,18 @@ async function unusedOf(
     if (unused.length === 0) break;
   }
   if (!isGone) return [...leftovers, ...unused];
-  // The owner goes last, so that a later run can finish one that was cut short.
+  // The owner record goes last, so that a later run can finish a run that was cut short.
   return [...content, ...owners, ...temporary].every(isStale) ? [...leftovers, ...content, ...owners] : leftovers;
 }
 
-/** The model names a whole result by its call, which it may know only from a summary or its notes. */
+/**
+ * Whether no word refers to this item. A whole result is matched by its call id, which may survive only in a summary or
+ * in notes.
+ */
 function isUnmentioned(ref: string, words: Set<string>): boolean {
   const prefix = wholeResultRef('');
   const word = ref.startsWith(prefix) ? ref.slice(prefix.length).replace(/\.\d+$/, '') : ref;
-  // Of a reference that is not one word, nothing can be said.
+  // A reference that is not a single word cannot be matched, so it is kept.
   return /^[a-z\d]+$/.test(word) && !words.has(word);
 }
 
@@ -136,8 +146,8 @@ function jsonOf(value: unknown): string {
 }
 
 /**
- * The start and the signals of every execution that is left, the oldest about first. Visibility knows the branches that
- * resets have left behind, to which an operator can still return. It may lag, so the current line is walked too.
+ * The start and signal events of every remaining execution, roughly oldest first. Visibility also knows the branches
+ * that resets left behind, to which an operator can still return. It may lag, so the current chain is walked too.
  */
 async function* inputsOf(session: ThreadSession, signal: AbortSignal | undefined): AsyncGenerator<HistoryEvent> {
   const listed = await rpc(session, () => listedRunIds(session), signal);
@@ -160,7 +170,7 @@ async function* inputsOf(session: ThreadSession, signal: AbortSignal | undefined
 }
 
 async function listedRunIds({ client, threadId }: ThreadSession): Promise<string[]> {
-  // The store is asked for what comes before a character that it cannot find.
+  // The visibility store cannot match some characters, so search by the prefix before the first of them.
   const [start] = threadId.split(UNFINDABLE);
   const id = start && `WorkflowId ${start === threadId ? '=' : 'STARTS_WITH'} "${start}"`;
   const query = [`WorkflowType = "${WORKFLOW_TYPE}"`, id].filter(Boolean).join(' AND ');

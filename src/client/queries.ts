@@ -33,7 +33,10 @@ function notAnswered(taskQueue: string, cause: unknown): MidcourseError {
   return new MidcourseError('no-worker', message, { cause });
 }
 
-/** If no answer comes, the error tells a missing worker from a failing workflow task and from a throttled namespace. */
+/**
+ * Queries a thread. If no answer comes, the error says why: no worker, a failing workflow task or a throttled
+ * namespace.
+ */
 export function query<Result>(
   session: ThreadSession,
   execution: ExecutionInfo,
@@ -55,7 +58,8 @@ async function queryOnce<Result>(
   const controller = new AbortController();
   const noneThere = (): MidcourseError => noWorker(taskQueue, 'and only a worker can answer a query');
   const giveUp = (_: ExecutionInfo, stuck?: MidcourseError): void => {
-    // The task's next attempt may yet answer. After a third, the server refuses a query by itself.
+    // Keep waiting for a stuck task, whose next attempt may answer. After a third attempt the server refuses queries
+    // itself.
     if (!stuck) controller.abort(noneThere());
   };
   const timer = setTimeout(
@@ -67,10 +71,10 @@ async function queryOnce<Result>(
       try {
         return await rpcOnce(session, () => handle.query<Result, unknown[]>(name, ...args), controller.signal);
       } catch (error) {
-        // The SDK gives this name to whatever a worker fails to answer.
+        // The SDK uses this error name for any query that a worker fails to answer.
         if (!isNamed(error, 'QueryNotRegisteredError')) throw error;
         if (tries === TRIES_AT_OTHER_WORKERS) throw notAnswered(taskQueue, error);
-        // The server would go on asking the worker that ran the thread last.
+        // Reset the sticky queue, or the server would keep asking the worker that ran the thread last.
         const request = {
           namespace: client.options.namespace,
           execution: { workflowId: threadId, runId: execution.runId },
@@ -82,7 +86,8 @@ async function queryOnce<Result>(
   try {
     return await watchingForWorkers(session, POLLER_CHECK_MS, giveUp, ask);
   } catch (error) {
-    // The server says this of a task queue without workers, of a failing task, and of an execution that none ever ran.
+    // The server gives this code for a task queue without workers, a failing task, and an execution that no worker ever
+    // ran.
     const isRefused = grpcCodeOf(error) === GRPC.failedPrecondition;
     if (!isRefused && !isMidcourseError(error, 'no-worker')) throw error;
     const throttling = await throttlingOf(session);

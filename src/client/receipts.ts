@@ -25,7 +25,7 @@ export interface SentSteer {
   id: string;
   /** Waits until the steer is settled, or has missed its turn. */
   outcome(options?: Abortable): Promise<SteerOutcome>;
-  /** These two do nothing once the steer is settled: `outcome()` tells which came first. */
+  /** `edit` and `withdraw` do nothing once the steer is settled: `outcome()` tells which came first. */
   edit(text: string): Promise<SentControl>;
   withdraw(): Promise<SentControl>;
 }
@@ -40,7 +40,7 @@ export function turnOf<Output>(session: ThreadSession, id: string, receipt: Rece
   };
 }
 
-/** Stands between what had happened when a question was asked, and what is waited for. */
+/** A marker in a stream of events, between those that had already happened and those that are waited for. */
 const PRESENT = Symbol('present');
 
 type TurnEvent = Extract<DurableEvent, { type: 'turn.started' | 'steer.delivered' }>;
@@ -52,7 +52,7 @@ export class Receipt {
   readonly #id: string;
   /** A point from before the message, if this process sent it. */
   readonly #sentAfter: Cursor | undefined;
-  /** Set once the turn's events have shown it, so that asking for it then reads nothing again. */
+  /** The turn's result, cached once `turnEvents` has seen it. */
   #result: TurnResult | undefined;
 
   constructor(session: ThreadSession, kind: 'steer' | 'prompt' | 'send', id: string, sentAfter?: Cursor) {
@@ -66,7 +66,7 @@ export class Receipt {
     const signal = signalIn(options);
     let outcome: SteerOutcome | undefined;
     let isPast = true;
-    // What has happened already comes first: a steer that was kept, or returned, may have been delivered since.
+    // Read all past events before answering: a steer that was kept or undelivered may have been delivered since.
     for await (const event of this.#events(await this.#lineage(signal), signal)) {
       if (event === PRESENT) isPast = false;
       else if (this.#isAbout(event)) outcome = this.#outcomeOf(event, outcome);
@@ -112,7 +112,7 @@ export class Receipt {
     return Lineage.of(this.#session, { follow: true, signal });
   }
 
-  /** The thread's events from one about the message on, which for a repeated id may be long ago. */
+  /** The thread's events, starting at an event about the message. For a repeated id that may be long ago. */
   async *#events(lineage: Lineage, signal: AbortSignal | undefined): AsyncGenerator<DurableEvent | typeof PRESENT> {
     const isRepeat = (event: DurableEvent): boolean => event.type === 'message.repeated' && event.id === this.#id;
     const isAnswer = (event: DurableEvent): boolean => this.#isAbout(event) || isRepeat(event);

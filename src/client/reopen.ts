@@ -31,7 +31,7 @@ import { unrecordedFacts, unstartedThread } from './terminated.js';
 export interface ReopenOptions {
   /** Starts a new turn, instead of going on with the unfinished one. */
   prompt?: string | PromptInput;
-  /** Without this it closes when its work is done, unless it has none to begin with. */
+  /** Without this the thread closes when its work is done, unless it has no work to begin with. */
   keepOpen?: boolean;
   /** By default, the one that the thread was on. */
   taskQueue?: string;
@@ -132,7 +132,7 @@ export async function fork(
       `Step ${position.step} is a final answer, so no steer can follow it. Fork an earlier step, or give a prompt.`,
     );
   }
-  // Checked before any content is written, which would otherwise land among another thread's.
+  // Check the id before writing content, which would otherwise land in another thread's folder.
   if (await findExecution(target).catch(() => undefined)) throw takenError(target);
   const { definition, context, labels, notes } = past;
   const agent = options.agent ?? past.agent;
@@ -158,7 +158,7 @@ export async function fork(
   await startThread({ ...target, taskQueue }, [continuation, packed], 'new', inherited);
 }
 
-/** A whole conversation as the argument that follows a new thread's continuation. */
+/** Packs a whole conversation as the carried state of a new thread. */
 export async function packedFor(
   target: ThreadSession,
   continuation: Continuation,
@@ -181,7 +181,7 @@ export async function packedFor(
   return fitting(packWhole({ ...conversation, transcript }, room));
 }
 
-/** The fork gets content of its own, so that it outlives its origin. */
+/** Copies stored content to the fork, so that the fork can outlive its origin. */
 async function copyContent(
   source: ThreadSession,
   target: ThreadSession,
@@ -244,13 +244,13 @@ async function boundaryAfter(
   }
   const { entries } = past.transcript;
   if (!isReached || openCalls(entries).length > 0) throw noSuchStep(lineage.session, position);
-  // They go through the fork's own inbox instead.
+  // Remove the steers from the transcript: they go through the fork's own inbox instead.
   past.transcript.entries = await fill(entries.slice(0, entries.length - steers.length));
   past.transcript.entries.push(...leftBehind(past.transcript.entries));
   return { past, steers };
 }
 
-/** Calls that were in the background go on in the original, so the fork must not wait for them. */
+/** Reports that end the background calls. Those calls go on in the original, so the fork must not wait for them. */
 function leftBehind(entries: Entry[]): Entry[] {
   const reported = new Set(entries.map((entry) => entry.type === 'report' && entry.call));
   const text = `This conversation was branched off while the call was running, so its result will not come. ${UNCERTAIN}`;

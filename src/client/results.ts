@@ -48,12 +48,14 @@ export async function jobResult(session: ThreadSession, signal: AbortSignal | un
   }
 }
 
-/** How long a reader waits for an execution to close, before it looks whether the turn has ended without that. */
+/**
+ * How long a reader waits for an execution to close, before checking whether the turn has ended while it stays open.
+ */
 const LOOK_AFTER_MS = { first: 1000, longest: 20_000 };
 
 /**
- * A turn nearly always ends with an execution, so waiting for those to close spares the server a poll at every step.
- * Undefined if the thread closed first.
+ * Waits for a turn's result. A turn nearly always ends with its execution, so waiting for the close saves a poll at
+ * every step. Undefined if the thread closed first.
  */
 export async function resultOfTurn(
   session: ThreadSession,

@@ -8,14 +8,17 @@ import { jsonBytes } from '../protocol/text.js';
 import { rpc } from './rpc.js';
 import type { ExecutionInfo, ThreadSession } from './session.js';
 
-// A thread cannot roll over while a call runs, or with no worker up, and it cannot refuse a signal. So senders keep it
-// short of where Temporal terminates it: 50 MB, 51,200 events, or 4 MB written by one workflow task. After 10,000
-// signals Temporal would refuse an interrupt too.
+// Keeps senders from filling a thread's history. A thread cannot refuse a signal, and cannot roll over while a call
+// runs or no worker is up. Temporal terminates it at 50 MB, 51,200 events, or 4 MB written by one workflow task. After
+// 10,000 signals Temporal would refuse even an interrupt.
 
 const KB = 1024;
 const MB = 1024 * KB;
 
-/** `backlog` is what no workflow task has taken yet. The next one records about as much again. */
+/**
+ * The limits for each kind of signal. `backlog` is what no workflow task has handled yet; the next task records about
+ * as much again.
+ */
 export const ROOM = {
   message: { bytes: 32 * MB, events: 32_000, signals: 9000, backlog: 1.5 * MB },
   control: { bytes: 36 * MB, events: 36_000, signals: 9500, backlog: 2 * MB },
@@ -24,17 +27,17 @@ export const ROOM = {
 
 type Room = (typeof ROOM)['message'];
 
-/** What one client has under way to one thread, and which the checks of the others cannot see yet. */
+/** The most that one client may have in flight to one thread, since other clients' checks cannot see it yet. */
 const UNDER_WAY = { bytes: 256 * KB, signals: 64 };
-/** Of a signal's event, beside its argument. */
+/** The size of a signal's history event, apart from its argument. */
 const SIGNAL_EVENT_BYTES = 128;
 
-/** A backlog that is younger than this may only be ahead of a busy worker. */
+/** How long to wait for a backlog to clear, since the worker may only be busy. */
 const CATCH_UP = { ms: 3000, lookEveryMs: 100 };
 
 const REMEMBERED = 1000;
 
-/** Controls can end what holds a thread up, so they have room when messages have none. */
+/** The limits for a signal. Controls get more room than messages, because they can unblock a thread. */
 function roomFor(signal: SignalName, argument: object): Room {
   if (signal === 'interrupt') return 'text' in argument ? ROOM.control : ROOM.interrupt;
   return isControl(signal) && signal !== 'editSteer' ? ROOM.control : ROOM.message;
@@ -52,20 +55,20 @@ interface Lane {
   waiting: { bytes: number; enter(): void }[];
 }
 
-/** What has been read of an execution's history, as of so many events. */
+/** How many signals are among the first `events` events of an execution's history. */
 interface Count {
   events: number;
   signals: number;
 }
 
-/** Of one pending workflow task. */
+/** The backlog of one pending workflow task. */
 interface Backlog {
   /** What this client has sent since the task started, which the server keeps out of history until it ends. */
   buffered: number;
   taken?: Promise<number>;
 }
 
-/** One client's sending. An ordinary signal makes no request here, and does not wait. */
+/** Admits one client's signals. An ordinary signal needs no extra request here, and does not wait. */
 class Admission {
   readonly #lanes = new Map<string, Lane>();
   readonly #counts = new Map<string, Promise<Count>>();
@@ -96,7 +99,7 @@ class Admission {
     return this.#inLane(`${room.bytes} ${session.threadId}`, weight, sendOnceThereIsRoom);
   }
 
-  /** In order of arrival. */
+  /** Runs `work` once its lane has room, in order of arrival. */
   async #inLane<T>(key: string, bytes: number, work: () => Promise<T>): Promise<T> {
     const lane = this.#lanes.get(key) ?? { bytes: 0, waiting: [] };
     this.#lanes.set(key, lane);
@@ -123,7 +126,8 @@ class Admission {
   async #isFull(session: ThreadSession, execution: ExecutionInfo, room: Room, bytes: number): Promise<boolean> {
     const { historyLength, historySize = 0, runId } = execution;
     if (historySize + bytes > room.bytes || historyLength >= room.events) return true;
-    // The server does not tell how many signals there are, but it refuses the one too many.
+    // The server does not report the number of signals, so they are counted. An interrupt skips that: the server
+    // refuses it at its own limit.
     if (historyLength < room.signals || room === ROOM.interrupt) return false;
     const earlier = this.#counts.get(runId)?.catch(() => undefined);
     const update = async (): Promise<Count> => {
@@ -136,7 +140,7 @@ class Admission {
     return (await remember(this.#counts, runId, update())).signals >= room.signals;
   }
 
-  /** False if the backlog has no room for it. */
+  /** Adds the signal to the backlog. False if the backlog has no room for it. */
   async #joinsBacklog(session: ThreadSession, execution: ExecutionInfo, room: Room, bytes: number): Promise<boolean> {
     const { historySize = 0, runId, raw } = execution;
     const task = raw.pendingWorkflowTask;

@@ -27,12 +27,12 @@ const THROTTLING = { firstPauseMs: 100, longestPauseMs: 2000, warnAfterMs: 5000,
 
 type Interceptor = NonNullable<ConnectionOptions['interceptors']>[number];
 
-/** Which failures the connection itself retries, for the calls that are made inside. */
+/** Which failures the connection itself retries, for calls made within this async context. */
 const retrying = new AsyncLocalStorage<'faults' | 'nothing'>();
 
 /**
- * For a connection that we open. The SDK would retry a throttled call for 40 s, unseen and past any abort, and a refused
- * certificate for 25 s. Calls through `agents.temporal` keep that.
+ * The retry policy for connections that we open. The SDK would silently retry a throttled call for 40 s despite an
+ * abort, and a refused certificate for 25 s. Calls through `agents.temporal` keep the SDK's policy.
  */
 export function retryInterceptor(): Interceptor {
   const usual = defaultGrpcRetryOptions();
@@ -66,11 +66,11 @@ export async function rpcOnce<T>(
   signal?: AbortSignal,
 ): Promise<T> {
   signal?.throwIfAborted();
-  // The SDK leaves a listener on its signal for every call, so it gets one that is thrown away.
+  // The SDK leaves a listener on its signal for every call, so give it a throwaway signal.
   const own = new AbortController();
   const abort = (): void => own.abort();
   signal?.addEventListener('abort', abort);
-  // A call that waits to be retried does not hear of an abort.
+  // Reject on abort here, since the SDK ignores an abort while it waits to retry.
   const abortable = (): Promise<T> =>
     new Promise((resolve, reject) => {
       own.signal.addEventListener('abort', reject);

@@ -66,7 +66,10 @@ const RULES: Rules<ScheduleOptions> = {
   paused: FLAG,
 };
 
-/** Leaves room in a thread id for the time that Temporal appends. A server that counts bytes refuses more itself. */
+/**
+ * Leaves room in a thread id for the time that Temporal appends. A server that limits ids in bytes refuses longer ones
+ * itself.
+ */
 const ID_LENGTH = 200;
 
 /**
@@ -116,7 +119,7 @@ export class Schedules {
     return this.describe(id);
   }
 
-  /** By id. The server's index can lag by a moment. */
+  /** The schedules, sorted by id. The server's index can lag by a moment. */
   async list(): Promise<ScheduleSummary[]> {
     const { workflowService, options } = this.#session.client;
     const summaries: ScheduleSummary[] = [];
@@ -157,7 +160,7 @@ export class Schedules {
     };
   }
 
-  /** A job that is running goes on. */
+  /** Pauses the schedule. A job that is running goes on. */
   pause(id: string): Promise<void> {
     return this.#patch(id, { pause: 'Paused with midcourse' });
   }
@@ -171,7 +174,7 @@ export class Schedules {
     return this.#patch(id, { triggerImmediately: {} });
   }
 
-  /** A job that is running goes on. */
+  /** Deletes the schedule. A job that is running goes on. */
   async delete(id: string): Promise<void> {
     await this.#stored(id);
     await this.#call(id, (target) => this.#session.client.workflowService.deleteSchedule(target));
@@ -244,7 +247,7 @@ function specOf({ cron, every, timeZone }: Timing): ScheduleSpec {
   if (!CRON.test(expression)) {
     throw new Error('cron must have five fields (minute, hour, day, month, weekday), or be a shorthand such as @daily');
   }
-  // The server keeps only the calendar that it compiles from an expression, and its comment.
+  // Repeat the expression as a comment: the server keeps only that and the compiled calendar.
   return { cronExpressions: [`${expression} # ${expression}`], timezone: timeZone && checkedZone(timeZone) };
 }
 

@@ -33,8 +33,8 @@ export function checked<T>(what: string, parse: () => T): T {
 }
 
 /**
- * Checks a signal's argument at once. The function that it gives puts the files in the store, if there is one. Files
- * that a payload can hold are sent without it when it is down.
+ * Checks a signal's argument at once, and returns a function that puts its files in the store, if there is one. If the
+ * store is down, files that fit a payload are sent inline.
  */
 export function checkedMessage<Name extends SignalName>(
   { store, threadId }: ThreadSession,
@@ -81,7 +81,7 @@ export async function sendSignal<Name extends SignalName>(
     if (execution && !isOpen(execution)) throw closedError(session);
     return execution;
   };
-  // No file is stored for a thread that refuses it.
+  // Check the thread first, so that no file is stored for a thread that refuses the message.
   if (session.store && 'images' in argument && argument.images) await look();
   const input = await withFiles();
   const send = async (execution: ExecutionInfo | undefined): Promise<Cursor> => {

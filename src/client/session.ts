@@ -39,7 +39,7 @@ export interface Abortable {
   signal?: AbortSignal;
 }
 
-/** For a method whose only option this is. */
+/** Checks the options of a method whose only option is `signal`, and returns the signal. */
 export function signalIn(options: Abortable = {}): AbortSignal | undefined {
   checkOptions(options, ABORTABLE);
   return options.signal;
@@ -61,7 +61,7 @@ export interface ThreadDescription {
   awaitedQueues: string[];
   /** Why its workflow task keeps failing, if it does. */
   stuck?: string;
-  /** In the Temporal UI, if its address is known. */
+  /** The thread's page in the Temporal UI, if the UI's address is known. */
   url?: string;
 }
 
@@ -85,7 +85,10 @@ export async function findExecution(session: ThreadSession, signal?: AbortSignal
   );
 }
 
-/** The SDK decodes the memo, for which a client may lack the codec. It can still say how the thread stands. */
+/**
+ * Describes the execution. If the client lacks the codec for the memo, which the SDK decodes, it asks again without the
+ * memo.
+ */
 function describe({ client, threadId }: ThreadSession): Promise<ExecutionInfo> {
   return client.workflow
     .getHandle(threadId)
@@ -111,7 +114,7 @@ export async function currentExecution(session: ThreadSession, signal?: AbortSig
   throw new MidcourseError('thread-not-found', `There is no thread ${JSON.stringify(session.threadId)}.`);
 }
 
-/** A description can catch an execution just as it hands over to the next. */
+/** `CONTINUED_AS_NEW` counts as open: a description can catch an execution just as it hands over to the next. */
 export function isOpen({ status }: ExecutionInfo): boolean {
   return ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(status.name);
 }

@@ -6,12 +6,14 @@ import { preview } from '../protocol/text.js';
 import { rpc, rpcOnce } from './rpc.js';
 import type { ExecutionInfo, Session } from './session.js';
 
-// Two causes of a standstill that would pass for a missing worker.
+// Detects two causes of a standstill that look like a missing worker: a failing workflow task, and throttling.
 
-/** A task fails for these in the ordinary course: a signal came as it closed, a worker changed, or a reset or failover. */
+/**
+ * Harmless causes of a failed workflow task: a signal came as it closed, the worker changed, a reset, or a failover.
+ */
 const PASSING_CAUSES = [1, 13, 17, 18, 20];
 
-/** A retry that succeeds takes less. One that fails is left to time out, after 10 s. */
+/** A successful retry of a task takes less than this. A failing retry is left to time out, after 10 s. */
 const RETRY_MS = 8000;
 
 /** Why the execution's workflow task keeps failing, if it does. A healthy one costs no request. */
@@ -28,7 +30,7 @@ export async function taskFailureOf(
     if (attempt > 2 || Date.now() - (optionalTsToMs(event.eventTime) ?? 0) > RETRY_MS)
       return preview(failed.failure?.message || 'no reason is given', 500);
   }
-  // One task that times out is a worker that was lost.
+  // A single timeout only means that a worker was lost.
   return attempt > 2 ? 'it times out' : undefined;
 }
 
@@ -41,8 +43,8 @@ const PROBES = 3;
 const PROBE_TIMEOUT_MS = 1000;
 
 /**
- * At its limit a server still answers clients, while it turns workers' polls away. It turns a wait for history away
- * first of all, so one for an id that nobody has tells.
+ * Probes whether the namespace is throttled. At its limit a server still answers clients while it refuses workers'
+ * polls. It refuses long polls for history first of all, so the probe is one of those, for an unused id.
  */
 export async function throttlingOf(session: Pick<Session, 'client'>): Promise<MidcourseError | undefined> {
   const { workflowService, options } = session.client;
@@ -53,7 +55,7 @@ export async function throttlingOf(session: Pick<Session, 'client'>): Promise<Mi
     const error = await rpcOnce(session, call, AbortSignal.timeout(PROBE_TIMEOUT_MS)).catch(
       (thrown: unknown) => thrown,
     );
-    // A limit on readers that wait holds no worker back.
+    // A limit on concurrent long polls does not affect workers.
     if (isMidcourseError(error, 'throttled') && !/concurrent/.test(error.message)) return error;
   }
   return undefined;

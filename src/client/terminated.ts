@@ -13,13 +13,13 @@ import { decode, decodeAll, historyOf } from './history/pages.js';
 import { query } from './queries.js';
 import { type ExecutionInfo, type ThreadSession, wasTerminated } from './session.js';
 
-// A terminated execution had no chance to say what it held.
+// Recovers what a terminated execution held, which it had no chance to record.
 
 export async function steersAtTermination(session: ThreadSession, execution: ExecutionInfo): Promise<PendingSteer[]> {
   const unstarted = await unstartedThread(session, execution);
   if (unstarted) return pendingSteersOf(unstarted);
   const receivedAt = closedAt(execution).toISOString();
-  // The workflow takes these for delivered, though no request was ever made with them.
+  // The workflow counts these steers as delivered, though no request was ever made with them.
   const stranded = (await unrecordedFacts(session, execution)).flatMap((fact) =>
     fact.type === 'steer.delivered'
       ? { id: fact.id, text: fact.text, from: fact.from, images: fact.images, role: fact.role, receivedAt }
@@ -29,8 +29,8 @@ export async function steersAtTermination(session: ThreadSession, execution: Exe
 }
 
 /**
- * To answer a query, a worker also applies the signals and results that came after a terminated execution's last
- * workflow task. What the workflow makes of them shows in its state, but never happened as far as history knows.
+ * The events that a terminated execution's state reflects but its history lacks. They arise because a worker, to answer
+ * a query, also applies the signals and results that came after the last workflow task.
  */
 export async function unrecordedFacts(session: ThreadSession, execution: ExecutionInfo): Promise<Fact[]> {
   if (!wasTerminated(execution)) return [];
@@ -43,7 +43,10 @@ export async function unrecordedFacts(session: ThreadSession, execution: Executi
   return latest.filter((fact) => !recorded.has(JSON.stringify(fact)));
 }
 
-/** Temporal refuses to query an execution that no worker ever ran. All that such a one holds is its input and signals. */
+/**
+ * Rebuilds a terminated execution that no worker ever ran, from its input and signals. Temporal refuses to query such
+ * an execution.
+ */
 export async function unstartedThread(
   session: ThreadSession,
   execution: ExecutionInfo,

@@ -70,7 +70,10 @@ const BEGINNING = rule('start, oldest, recent, now or a whole number', (value) =
     : ['start', 'oldest', 'recent', 'now'].includes(value as string),
 );
 
-/** A handle that holds no state. Methods that send resolve once the signal is durable, even with no worker up. */
+/**
+ * A handle to a thread, with no state of its own. Methods that send resolve once the signal is durable, even with no
+ * worker up.
+ */
 export class Thread<Output = Json> {
   readonly id: string;
   readonly #session: ThreadSession;
@@ -150,7 +153,9 @@ export class Thread<Output = Json> {
     return this.control('interrupt', options);
   }
 
-  /** Holds the thread before its next model request, once the current batch has finished. It outlasts the turn. */
+  /**
+   * Holds the thread before its next model request, once the current batch has finished. The pause outlasts the turn.
+   */
   pause(options: ControlInput<'pause'> = {}): Promise<SentControl> {
     return this.control('pause', options);
   }
@@ -159,7 +164,10 @@ export class Thread<Output = Json> {
     return this.control('unpause', options);
   }
 
-  /** An `input` replaces the model's, and is validated like it. That of a built-in tool cannot be replaced. */
+  /**
+   * Lets a waiting call run. An `input` replaces the model's and is validated the same way, except that a built-in
+   * tool's input cannot be replaced.
+   */
   approve(call: string, options: ControlInput<'approve', 'call'> = {}): Promise<SentControl> {
     return sendControl(this.#session, 'approve', options, { call });
   }
@@ -203,7 +211,7 @@ export class Thread<Output = Json> {
     await (await import('./delete.js')).deleteThread(this.#session, options.signal);
   }
 
-  /** Makes the thread a job, so prompts that are already queued still run. */
+  /** Closes the thread once its turn and its queued prompts are done. */
   close(options: ControlInput<'close'> = {}): Promise<SentControl> {
     return this.control('close', options);
   }
@@ -241,12 +249,12 @@ export class Thread<Output = Json> {
     return warningOfNoWorker(this.#session, () => jobResult(this.#session, signal) as Promise<TurnResult<Output>>);
   }
 
-  /** Needs a worker. */
+  /** The thread's phase, open calls and usage. Needs a worker. */
   status(): Promise<ThreadStatus> {
     return queryStatus(this.#session);
   }
 
-  /** Oldest first. Needs a worker. */
+  /** The steers that wait for a boundary, oldest first. Needs a worker. */
   async pendingSteers(): Promise<PendingSteer[]> {
     const execution = await currentExecution(this.#session);
     if (!wasTerminated(execution)) return query(this.#session, execution, 'pendingSteers');
@@ -318,13 +326,13 @@ export class Thread<Output = Json> {
    * changed the request and the change is not on record, as for a request that got no reply.
    */
   async modelInput(position: Position): Promise<ModelInput<Attachment>> {
-    // An event will do, so other fields are no mistake.
+    // A caller may pass a whole event, so other fields are allowed.
     for (const name of ['turn', 'step'] as const) checked('position', () => AMOUNT.parse(position?.[name], name));
     return (await import('./history/past.js')).modelInputAt(this.#session, position);
   }
 }
 
-/** Their types are checked with the whole message. */
+/** Refuses unknown options. The options' types are checked later, with the whole message. */
 function checkMessageOptions(signal: 'prompt' | 'steer' | 'send', options: object): void {
   const { fields, startsThread } = operationOf(signal);
   const names = Object.keys(fields).filter((name) => name !== 'text');

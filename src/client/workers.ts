@@ -55,10 +55,10 @@ export async function watchingForWorkers<T>(
     const hasWorkers = (await workersOf(session, execution.taskQueue)).length > 0;
     const failure = hasWorkers && (await taskFailureOf(session, execution));
     if (failure && !isOver) onStandstill(execution, stuckError(session.threadId, failure));
-    // Workers whose polls are turned away drop off the list.
+    // Rule out throttling: workers whose polls are refused drop off the list too.
     if (!hasWorkers && !(await throttlingOf(session)) && !isOver) onStandstill(execution);
   };
-  // A server that cannot be asked fails the work itself, with a better error.
+  // Ignore errors here: if the server is unreachable, `work` fails with a better error.
   const timer = setTimeout(() => check().catch(() => {}), delayMs);
   try {
     return await work();
@@ -68,7 +68,7 @@ export async function watchingForWorkers<T>(
   }
 }
 
-/** Waiting is right, since a worker may yet start, but waiting in silence is not. */
+/** Runs `work`, and warns if no worker serves the thread. It keeps waiting, since a worker may yet start. */
 export function warningOfNoWorker<T>(session: ThreadSession, work: () => Promise<T>): Promise<T> {
   return watchingForWorkers(session, PATIENCE_MS, warnOfStandstill, work);
 }

@@ -36,7 +36,7 @@ export function serverIn(folder: string): EmbeddedServer | undefined {
   return record?.ready && isRunning(record) ? describeServer(folder, record) : undefined;
 }
 
-/** A test of whether this server, or a later one of its folder, has its address. */
+/** Returns a check of whether this server, or a later one from the same folder, still runs at its address. */
 export function presenceOf({ address, folder, pid: first }: EmbeddedServer): () => boolean {
   let pid: number | undefined = first;
   return () => {

@@ -10,7 +10,7 @@ export interface Notice {
   spent?: { work: string; usage: Usage };
 }
 
-/** A thread's channel is a hash, so none has this name. */
+/** The channel for notices. A thread's channel is a hash, so it never has this name. */
 const NOTICES = 'workers';
 
 export interface LivePublisher {
@@ -98,7 +98,10 @@ interface KeptReply {
 /** The replies that a worker is streaming, by channel, kept to catch readers up. */
 class KeptReplies {
   readonly current = new LRUCache<string, KeptReply>({ max: REMEMBERED });
-  /** Outlives the text: a cancelled request can end, or stream on, after the thread's next one has begun. */
+  /**
+   * Each attempt's length so far. Kept longer than its text: a cancelled request can end, or keep streaming, after the
+   * thread's next one has begun.
+   */
   private readonly lengths = new LRUCache<string, number>({ max: REMEMBERED });
 
   /** Returns the delta's offset. */

@@ -1,7 +1,7 @@
 import { InOrder, type LiveListener, type Wire } from './packets.js';
 import { ignore, nameFor, type Receiver, type Transport } from './transports/transport.js';
 
-/** How long `subscribe` waits to be heard. It goes on trying afterwards. */
+/** How long `subscribe` waits for its join to be confirmed. It keeps trying afterwards. */
 const JOIN_WAIT_MS = 500;
 
 export interface LiveSubscriber {

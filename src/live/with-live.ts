@@ -59,7 +59,10 @@ export async function* withLive(
 export class Merger {
   private readonly replies = new Map<string, ShownReply>();
   private readonly calls = new Set<string>();
-  /** Packets of steps and calls that are not open. Late ones, and other servers', stay until they are pushed out. */
+  /**
+   * Packets for steps and calls that are not open. Late packets, and those of other servers, stay until newer ones push
+   * them out.
+   */
   private readonly held = new Map<string, Packet[]>();
   private heldSize = 0;
 
@@ -140,7 +143,7 @@ function keyOf(runId: string, { turn, step, call }: Position & { call?: string }
 class ShownReply {
   private readonly voided = new Set<string>();
   private attempt?: string;
-  /** Of text and reasoning together, as offsets are. */
+  /** The length of text and reasoning together, which is how offsets count. */
   private length = 0;
   private text = '';
 
@@ -168,7 +171,10 @@ class ShownReply {
     return wasShown ? [{ type: 'model.retrying', ...this.position, reason }] : [];
   }
 
-  /** The reply may come from an attempt of which the reader heard nothing. */
+  /**
+   * Voids the streamed text if the final reply does not extend it, as when the reply came from an attempt that the
+   * reader missed.
+   */
   finish(text: string): LiveEvent[] {
     return text.startsWith(this.text) ? [] : this.restart('The reply differs from the text streamed so far.');
   }

@@ -4,7 +4,7 @@ import type { ThreadStore } from './store.js';
 
 // The older part of a working transcript, in segments that are written once.
 
-/** A thread carries at most this many links. The next segment then holds them, and is the first link. */
+/** A thread carries at most this many segment links. Then the next segment stores them, and becomes the first link. */
 const LINKS = 16;
 
 export interface Segment {

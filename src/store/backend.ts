@@ -27,5 +27,5 @@ export interface Item {
   writtenAt: number;
 }
 
-/** Begins the name of an item that is of no use once its writer has gone on, or has died. */
+/** The name prefix of a temporary item, which is useless once its writer has finished or died. */
 export const TEMPORARY = '_temporary-';

@@ -11,7 +11,10 @@ interface Access {
   gid: number;
 }
 
-/** Where a volume is not mounted, it is down: content would land on the disk below, and be hidden later. */
+/**
+ * A store in a folder. An unmounted volume counts as down: content would land on the disk below, and be hidden by the
+ * mount later.
+ */
 export function folderBackend(root: string): Backend {
   let hasHadContent = false;
 
@@ -74,7 +77,7 @@ export function folderBackend(root: string): Backend {
 async function accessOf(root: string): Promise<Access> {
   const { mode, uid, gid } = await stat(root);
   const shared = mode & 0o1000 ? 0 : (mode & 0o020 ? 0o070 : 0) | (mode & 0o002 ? 0o007 : 0);
-  // Only the superuser can give a file away, and its own would be closed to the folder's owner.
+  // As root, give files to the folder's owner, who could not read them otherwise. No other user can change an owner.
   return { mode: 0o700 | shared, uid: process.getuid?.() === 0 ? uid : -1, gid };
 }
 
@@ -104,7 +107,7 @@ async function writeWhole(file: string, bytes: Uint8Array, access: Access): Prom
   await flushNames(dirname(file));
 }
 
-/** Without this, a power failure could take back a file that history already refers to. */
+/** Syncs a folder's entries to disk. Otherwise a power failure could lose a file that history already refers to. */
 async function flushNames(folder: string): Promise<void> {
   if (process.platform === 'win32') return;
   const handle = await open(folder);

@@ -18,14 +18,14 @@ export interface StoreOptions {
   store?: string;
 }
 
-/** `default`: none is named, so it is the embedded server's on that server, and otherwise none. */
+/** `default`: no store is named, so the embedded server uses its own, and any other server has none. */
 export type StoreChoice = Backend | 'none' | 'default';
 
-/** Refuses a store that cannot work, and touches none. */
+/** Parses the store's address, and refuses one that cannot work. It does not contact the store. */
 export function chooseStore({ store }: StoreOptions): StoreChoice {
   const named = store ?? (process.env.MIDCOURSE_STORE?.trim() || undefined);
   if (named === undefined) return 'default';
-  // Never quoted, since it may hold a credential.
+  // Errors never quote the address, since it may hold a credential.
   const refuse = (problem: string): never => {
     throw new MidcourseError('invalid-config', `${named === store ? '"store"' : 'MIDCOURSE_STORE'} ${problem}`);
   };

@@ -1,13 +1,13 @@
 import type { WholeResult } from '../protocol/transcript.js';
 import type { ThreadStore } from './store.js';
 
-// The whole text of a result that was cut. It lies in parts, so that a page of it costs one or two of them.
+// The whole text of a result that was cut. It is stored in parts, so that reading a page fetches only one or two.
 
 export const PART_CHARACTERS = 1024 * 1024;
 
 export interface ResultPart {
   text: string;
-  /** Of the whole result. */
+  /** The length of the whole result. */
   characters: number;
 }
 
@@ -29,7 +29,7 @@ export async function keepWholeResult(store: ThreadStore, call: string, text: st
   return whole;
 }
 
-/** Undefined if there is no such part. The call is a model's word, and so may be no id at all. */
+/** Undefined if there is no such part. `call` comes from a model, so it may not be a valid id. */
 export async function findResultPart(store: ThreadStore, call: string, index: number): Promise<ResultPart | undefined> {
   const bytes = /^[a-z\d]{1,64}$/.test(call) ? await store.find(`${wholeResultRef(call)}.${index}`) : undefined;
   return bytes && store.parseJson<ResultPart>(bytes);

@@ -6,7 +6,7 @@ export interface Bucket {
   bucket: string;
   /** Empty, or else it ends in a slash. */
   prefix: string;
-  /** The SDK has no setting for this outside code. By default, whether it has been given an endpoint. */
+  /** The SDK can only be given this in code. By default, true if the SDK has been given an endpoint. */
   pathStyle?: boolean;
 }
 
@@ -67,7 +67,7 @@ export function s3Backend({ bucket: Bucket, prefix, pathStyle }: Bucket, silence
         return listing;
       }),
 
-    // One by one, since servers disagree on the checksum that a request for several must have.
+    // One by one, since servers disagree on the checksum that a batch delete must have.
     async remove(folder, names) {
       for (const name of names) await request((s3) => s3.deleteObject({ Bucket, Key: `${prefix}${folder}/${name}` }));
     },
@@ -98,7 +98,7 @@ function noSdk(): MidcourseError {
 
 async function openClient(pathStyle: boolean | undefined, silenceMs: number): Promise<S3> {
   const { S3 } = loadSdk();
-  // What the SDK makes of its variables and profiles.
+  // A first client reveals how the SDK resolves its variables and profiles.
   const { config } = new S3({});
   return new S3({
     // Most other servers have no regions, and AWS names the right one.
@@ -123,7 +123,10 @@ const REASONS: Record<string, string> = {
   ERR_INVALID_URL: 'the endpoint is not a URL',
 };
 
-/** By its code alone: a message may quote an access key, an endpoint's password or a credential program's output. */
+/**
+ * Describes an error by its code alone: its message may quote an access key, an endpoint's password or a credential
+ * program's output.
+ */
 function reasonOf(error: Failure): string {
   if (error.name === 'MidcourseError') return error.message;
   const code = typeof error.code === 'string' ? error.code : error.name;

@@ -11,7 +11,10 @@ import { type Backend, type Item, TEMPORARY } from './backend.js';
 interface Tenancy {
   namespace: string;
   codecs: PayloadCodec[];
-  /** Asks the server. Clusters that share a store may give their namespaces one name, but never one id. */
+  /**
+   * Asks the server for the namespace's id. Clusters that share a store may use the same namespace name, but never the
+   * same id.
+   */
   namespaceId(): Promise<string>;
 }
 
@@ -24,10 +27,13 @@ export interface Holdings {
   temporary: Item[];
 }
 
-/** Begins the name of a record of who writes to a folder, which a hash does not tell. No reference can name one. */
+/**
+ * The name prefix of the record that says who writes to a folder, since the folder's name is only a hash. No reference
+ * can match it.
+ */
 const OWNER = '_owner-';
 
-/** A process writes a thread's record once in this time. It must be well within the grace of pruning. */
+/** A process renews a thread's owner record once in this time. It must be well within pruning's grace period. */
 const CLAIM_MS = 60 * 60_000;
 
 const REF = /^[a-z\d][a-z\d.-]*$/;
@@ -56,7 +62,7 @@ export class Store {
     return this.#namespaceId;
   }
 
-  /** One for each thread that has content. */
+  /** The store's folders: one for each thread that has content. */
   async folders(): Promise<string[]> {
     const top = digestOf(this.#tenancy.namespace);
     const { folders } = await trying(this.backend, 'read', () => this.backend.list(top));
@@ -129,8 +135,8 @@ export function needStore(store: Store | undefined, who: string): Store {
 }
 
 /**
- * One thread's content. The thread's id chooses the folder, and no reference holds any part of that, so none can reach
- * another thread's. Every failure is a `store-unavailable` error.
+ * One thread's content. The folder comes from the thread's id and never from a reference, so no reference can reach
+ * another thread's content. Every failure is a `store-unavailable` error.
  */
 export class ThreadStore {
   readonly #backend: Backend;
@@ -166,17 +172,19 @@ export class ThreadStore {
     return this.parseJson(await this.get(ref));
   }
 
-  /** Of what `putJson` has stored. */
+  /** Decodes bytes that `putJson` has stored. */
   parseJson<Value>(bytes: Buffer): Promise<Value> {
     return trying(this.#backend, 'read', async () => JSON.parse((await promisify(gunzip)(bytes)).toString()));
   }
 
-  /** A reference is random, since a hash would tell what encrypted content is. */
+  /**
+   * Stores data, and returns its reference. References are random, since a hash could reveal what encrypted content is.
+   */
   put(data: Uint8Array, ref = randomBytes(16).toString('hex')): Promise<string> {
     return trying(this.#backend, 'written', async () => {
       let payloads: Payload[] = [{ metadata: { encoding: Buffer.from('binary/plain') }, data }];
       for (const codec of this.#codecs) payloads = await codec.encode(payloads, this.#context);
-      // First, so that no content lies there without an owner who will prune it.
+      // Write the owner record first, so that no content is left without an owner to prune it.
       await this.#claim();
       await this.#backend.put(this.#keyOf(ref), serialize(payloads[0] as Payload));
       return ref;

@@ -16,8 +16,9 @@ export interface CreateWorkerOptions extends PluginOptions, TargetOptions, Tempo
 const CONCURRENT_ACTIVITIES = 1000;
 
 /**
- * The SDK stops workflow code after 5 s by the clock, which a frozen or starved worker passes too, and Node does not
- * survive that stop. The server has given the task to another worker long before this. The SDK's types omit the option.
+ * The SDK stops workflow code after 5 s of wall-clock time. A frozen or starved worker exceeds that too, and Node does
+ * not survive the stop. The server gives the task to another worker long before this timeout. The SDK's types omit the
+ * option.
  */
 const PATIENT_SANDBOX = { isolateExecutionTimeout: '10m' };
 
@@ -29,7 +30,7 @@ export function createWorker(options: CreateWorkerOptions): Promise<Worker> {
   return workerFor(options);
 }
 
-/** With `run`, other users of the machine cannot act through it. */
+/** `createWorker`, plus `run`, which keeps other users of the machine from acting through the worker. */
 export async function workerFor(options: CreateWorkerOptions, run?: GuardedRun): Promise<Worker> {
   checkSettings('the worker', options, { ...PLUGIN_RULES, ...TARGET_RULES, ...TEMPORAL_OPTIONS });
   refuseBeside(options, 'connection', ['address', 'profile']);
@@ -79,7 +80,8 @@ async function open(
   const connection = await NativeConnection.connect(connectionOptions).catch((error: unknown) => {
     throw unreachable(connectionOptions.address, error);
   });
-  // Temporal's worker asks this too, but if it is refused it leaves a thread that keeps the process alive.
+  // Check access first. Temporal's worker does too, but if refused it leaves a native thread that keeps the process
+  // alive.
   await connection.workflowService.describeNamespace({ namespace }).catch(async (error: unknown) => {
     const refused = refusal(connectionOptions.address, error);
     if (refused) throw await connection.close().then(() => refused);

@@ -46,7 +46,7 @@ function recordOf({ timestampNanos, level, message, meta = {} }: LogEntry): Fiel
     level: level.toLowerCase(),
     message,
   };
-  // First for the order, and last so that no field replaces it.
+  // `head` comes first to set the order, and last so that no other field overwrites it.
   return { ...head, threadId, runId: workflowRunId, component, ...Object.fromEntries(fields), ...head };
 }
 
@@ -59,7 +59,7 @@ function toText({ time, level, message, ...fields }: Fields): string {
   return [time, String(level).toUpperCase().padEnd(5), message, ...pairs].join(' ');
 }
 
-/** Field by field, so that one circular value does not cost the record. */
+/** Serializes field by field, so that one circular value does not lose the whole record. */
 function pairsOf(fields: Fields, join: (name: string, json: string) => string): string[] {
   return Object.entries(fields).flatMap(([name, value]) => {
     try {
@@ -87,7 +87,7 @@ function plain(value: unknown, depth = 0): unknown {
   };
 }
 
-/** Keeps a record on its line, and a thread's id from driving the terminal. */
+/** Escapes control characters, so that a record stays on one line and a thread's id cannot drive the terminal. */
 function escapeControls(line: string): string {
   return line.replace(
     /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,

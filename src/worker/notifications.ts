@@ -18,21 +18,24 @@ const LONGEST_DELAY_MS = 5 * 60_000;
 /** A delivery that only found no slot has not failed, and should go soon after one is free. */
 const LONGEST_CROWDED_DELAY_MS = 15_000;
 
-/** How long an attempt waits for the notifier before its own, which costs no action, until it leaves that to Temporal. */
+/**
+ * How long an attempt waits for the previous notifier, which costs no billed action, before leaving the wait to
+ * Temporal's retry.
+ */
 const TURN_PATIENCE_MS = 10_000;
 
 /** Events in a page of history, for a connection that takes no more than 4 MB. */
 const PAGE_SIZE = 16;
 
 interface Progress extends NotifyResult {
-  /** When the event that follows first failed, and how often since. */
+  /** When the next event first failed to be delivered, and how often it has failed. */
   failing?: { since: number; times: number };
 }
 
-/** Of a worker's activity slots. The rest stay free for turns, however slow `onEvent` is. */
+/** The share of a worker's activity slots for deliveries. The rest stay free for turns, however slow `onEvent` is. */
 const SLOT_SHARE = 0.25;
 
-/** The activity that delivers, for a worker with so many slots. */
+/** Creates the activity that delivers events, for a worker with `slots` activity slots. */
 export function notifier(
   onEvent: OnEvent | undefined,
   slots: number,

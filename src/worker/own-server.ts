@@ -27,9 +27,9 @@ export class OwnServer {
     const checked = Object.entries(activities).map(([name, activity]) => [
       name,
       async (input: never): Promise<unknown> => {
-        // That one runs no agent, and its workflow cannot ask another worker.
+        // `SPENT` is exempt: it runs no agent, and as a local activity it cannot go to another worker.
         if (name === SPENT || this.#isPresent()) return activity(input);
-        // By then this worker has stopped polling, so the task goes to another.
+        // Wait until this worker has stopped polling, so that the task goes to another.
         await sleep(4 * LOOK_EVERY_MS);
         throw ApplicationFailure.nonRetryable("A worker of another project's server took this.", NOT_ON_THIS_WORKER);
       },
@@ -37,7 +37,7 @@ export class OwnServer {
     return Object.fromEntries(checked);
   }
 
-  /** Until `signal` fires. If another server takes the port, it stops the worker and gives the reason. */
+  /** Watches the port until `signal` fires. If another server takes it, stops the worker and returns the reason. */
   async watch(worker: Worker, signal: AbortSignal): Promise<MidcourseError | undefined> {
     do {
       if (!(await sleep(LOOK_EVERY_MS, true, { signal, ref: false }).catch(() => false))) return undefined;

@@ -58,7 +58,8 @@ const USUAL_SLOTS = 100;
 
 const SETTINGS: Partial<WorkerOptions> = {
   shutdownGraceTime: DEFAULTS.shutdownGraceMs,
-  // The activities set their own pace. Where there is no live channel a heartbeat brings a stop, so none is held back.
+  // The activities pace their own heartbeats. Without a live channel, stops arrive by heartbeat, so none should be
+  // delayed.
   maxHeartbeatThrottleInterval: QUICKEST_HEARTBEAT_MS / 4,
   // How long a dead worker delays its threads' next task or query.
   stickyQueueScheduleToStartTimeout: '1s',
@@ -186,7 +187,7 @@ function assertNoClash({ agents }: Catalog, own: Activities): void {
     throw new MidcourseError('invalid-config', `The tool "${clash}" has the name of one of this worker's activities.`);
 }
 
-/** Other workflows' unregistered activities are none of ours. */
+/** The default activity: ours for threads, and the user's own for other workflows. */
 function shareDefault(ours: Activities, own: Activities): (...args: [never]) => Promise<unknown> {
   return async (...args) => {
     const { workflowType, activityType } = Context.current().info;

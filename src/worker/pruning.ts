@@ -8,7 +8,7 @@ import { messageOf } from '../protocol/errors.js';
 const EVERY_MS = 24 * 60 * 60_000;
 const LOOK_EVERY_MS = 60 * 60_000;
 
-/** Its age tells all of a project's workers when one of them last began. */
+/** A file whose age tells a project's workers when one of them last began pruning. */
 const STAMP = 'store-pruned';
 
 /** Nobody operates an embedded server, so its workers prune its store, beside their work, until `signal` fires. */

@@ -19,7 +19,8 @@ export async function* replay(
   options: ReplayOptions = {},
 ): AsyncGenerator<ReplayResult> {
   checkOptions(options, REPLAY_RULES);
-  // The worker asks for a history only once it has reported on the one before, so its report is on the last of these.
+  // The worker asks for a history only after reporting on the previous one, so each report is about the last entry
+  // here.
   const results: ReplayResult[] = [];
   async function* feed(): AsyncGenerator<{ workflowId: string; history: History }> {
     for await (const history of histories) {
@@ -42,7 +43,10 @@ export async function* replay(
   yield* results;
 }
 
-/** The workflow takes a payload that it cannot decode for bad input, so a missing codec would pass for a mismatch. */
+/**
+ * Checks that the history decodes. The workflow treats an undecodable payload as bad input, so a missing codec would
+ * look like a mismatch.
+ */
 async function tryReading(history: History, options: ReplayOptions): Promise<ReplayResult> {
   try {
     for await (const _event of eventsIn(history, options));

@@ -47,9 +47,9 @@ type Result = LoadAgentResult | ModelFinished | CompactResult | RunToolResult;
 
 /**
  * Keeps other users of the machine from acting through a run on the embedded server, where they can send any signal,
- * start any activity and answer for any worker. So nothing that comes from the server is believed unless the run's ledger
- * has it: a call runs only if this worker's model asked for it and, where that takes an approval, this user gave one.
- * Foreign input is still delivered, but from then on a call that changes the machine takes an approval.
+ * start any activity and answer for any worker. Nothing from the server is trusted unless the run's ledger has it: a
+ * call runs only if this worker's model asked for it, and this user gave any approval that it needs. Foreign input is
+ * still delivered, but from then on a call that changes the machine needs approval.
  */
 export class RunGuard {
   readonly #run: GuardedRun;
@@ -64,7 +64,7 @@ export class RunGuard {
     this.#ledger = run.ledger;
   }
 
-  /** All that a model is shown comes through this cache. */
+  /** A cache that checks everything a model is shown against the ledger. */
   cache(store: Store | undefined): ThreadCache {
     const inspect = <Item extends Entry | Definition>(items: Item[], isOwn: (item: Item) => boolean): void => {
       for (const item of items) {
@@ -147,7 +147,8 @@ export class RunGuard {
         await this.#catalog.resolve({ agent, context, threadId, turn: reply.turn }, ['tools']),
         name,
       );
-      // A source that is down may have any kind of tool. The only tool that no agent lists reads results.
+      // A tool that is not found may belong to a source that is down, so assume the worst. The exception is
+      // `read_result`, which no agent lists.
       const changesMachine = tool ? CHANGES_MACHINE in tool : name !== READ_RESULT;
       const isHeld = changesMachine && !planned.needsApproval && this.#ledger.has('foreign');
       if (isHeld) this.#warn();
@@ -157,12 +158,12 @@ export class RunGuard {
       if (tool?.idempotent || tool?.inline || !(changesMachine || needsApproval))
         notes.push(['repeatable', threadId, id]);
       const builtin = (tool as BuiltinTool | undefined)?.builtin?.kind;
-      // As the hooks have left it.
+      // Use the task as the hooks have left it.
       if (builtin === 'agent') notes.push(['task', id, String(((planned.argument as JsonObject) ?? input).task)]);
       if (builtin === 'agent' && !needsApproval) notes.push(['approved', id]);
       if (builtin === 'steerChild') notes.push(['sent', String(input.text), 'user']);
       if (builtin === 'notes') this.#learn(...linesOf(input as JsonObject & Partial<Notes>));
-      // As a list of background calls shows it.
+      // The call as the list of background calls shows it.
       notes.push(['content', `${name} ${preview(JSON.stringify(input))}`]);
       this.#ledger.add(...notes);
       return { ...planned, needsApproval };
@@ -185,14 +186,14 @@ export class RunGuard {
     }
   }
 
-  /** Each sending counts once, so that nobody can say the user's words again. */
+  /** Whether a message is the user's own. Each sending counts once, so that nobody can replay the user's words. */
   #claim(threadId: string, { type, id, text, role }: PromptEntry | SteerEntry): boolean {
     const ledger = this.#ledger;
     // A fork has its source's messages under another id, and a steer can be passed on to children.
     const isShared = threadId === this.#run.threadId || type === 'steer';
     const shown: Note = ['shown', isShared ? '' : threadId, id, text, role ?? 'user'];
     if (ledger.has(...shown)) return true;
-    // A child's id ends in its call's.
+    // A child's thread id ends in the id of the call that started it.
     const call = threadId.slice(threadId.lastIndexOf('.') + 1);
     const isOwn =
       (ledger.has('approved', call) && ledger.take('task', call, text)) || ledger.take('sent', text, role ?? 'user');

@@ -20,7 +20,7 @@ const DURATION = rule('milliseconds, or a string such as "30s"', (value) =>
   ['string', 'number'].includes(typeof value),
 );
 
-/** Temporal's worker passes over what it does not know. */
+/** Rules for Temporal's worker options, since its worker silently ignores unknown ones. */
 export const TEMPORAL_OPTIONS: Rules<TemporalOptions> = {
   connection: instanceWith('workflowService', 'a NativeConnection'),
   namespace: TEXT,

@@ -7,7 +7,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { messageOf } from '../protocol/errors.js';
 import { cachePath } from '../system/cache.js';
 
-// Through the package's root, so that these hold whether this file runs from src or from dist.
+// These paths go through the package's root, so that they hold whether this file runs from src or from dist.
 const ROOT = join(__dirname, '..', '..');
 const WORKFLOWS = join(ROOT, 'dist', 'workflows');
 const READY_BUNDLE = join(ROOT, 'dist', 'workflow-bundle.js');
@@ -47,7 +47,8 @@ async function cachedBundle(): Promise<WorkflowBundleOption> {
 }
 
 async function keptBundlePath(): Promise<string> {
-  // The ready bundle stands for the workflow and its pinned libraries, and this file for how they are bundled.
+  // The hash covers the ready bundle, for the workflow and its pinned libraries, and this file, for how they are
+  // bundled.
   const hash = createHash('sha256');
   for (const file of [READY_BUNDLE, __filename]) hash.update(await readFile(file));
   const path = join(cachePath('bundles'), `${SDK_VERSION}-${hash.digest('hex').slice(0, 32)}.js`);
@@ -55,7 +56,10 @@ async function keptBundlePath(): Promise<string> {
   return path;
 }
 
-/** A worker runs what it finds there. Windows has no owners or modes of this kind. */
+/**
+ * Creates a folder that only this user can write, since a worker runs the code in it. Windows has no such owners or
+ * modes.
+ */
 async function makePrivateFolder(folder: string): Promise<void> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const { uid, mode } = await stat(folder);

@@ -58,7 +58,10 @@ const PATTERN = new RegExp(
   'g',
 );
 
-/** A phrase that is missing here is taken for a stranger's, which costs an approval and lets nothing through. */
+/**
+ * Removes the workflow's own phrases from a text. A phrase missing from the list counts as foreign input, which is safe
+ * but costs an approval.
+ */
 export function withoutWorkflowWords(text: string): string {
   return WHOLE_TEXTS.includes(text) ? '' : text.replace(PATTERN, '').trim();
 }

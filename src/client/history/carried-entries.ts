@@ -7,24 +7,30 @@ import type { Entry } from '../../protocol/transcript.js';
 import type { ExecutionReader } from './execution-reader.js';
 import { type Decoding, decodeAll } from './pages.js';
 
-// Without a store each execution carries the working transcript, so reading the events of n turns downloads it 2n times.
-// Back to the last compaction or trim, one copy tells the same.
+// Reads entries from carried state. Without a store each execution carries the working transcript, so reading the
+// events of n turns downloads it 2n times. A single copy has the same entries, back to the last compaction or trim.
 
-/** The newest of what was said before an execution began. */
+/** The last entries from before an execution began. */
 export interface Tail {
   entries: Entry[];
   /** Nothing was said before these. */
   isAll: boolean;
 }
 
-/** For one walk back through a thread's executions. */
+/** Reads carried entries during one walk back through a thread's executions. */
 export class CarriedEntries {
-  /** Where one execution has fallen short so will those before it, unless a compaction lies between them. */
+  /**
+   * The compaction count of the last execution that carried too few entries. Earlier ones with the same count will have
+   * too few as well.
+   */
   #shortAfterCompactions: number | undefined;
 
   constructor(private readonly session: Decoding) {}
 
-  /** At least `wanted` entries that do not begin among a batch's results, or all. Undefined if it carries too few. */
+  /**
+   * At least `wanted` entries from before an execution, not starting among a batch's results, or else all entries.
+   * Undefined if it carries too few.
+   */
   async before(execution: ExecutionReader, wanted: number): Promise<Tail | undefined> {
     const { input, previousRunId } = await execution.origin();
     // A resumed thread's state may be ahead of its events, and may have been trimmed to fit.

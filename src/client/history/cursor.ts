@@ -16,7 +16,7 @@ export function endOf({ runId, historyLength }: Pick<ExecutionInfo, 'runId' | 'h
   return { runId, eventId: historyLength + 1, index: -1 };
 }
 
-/** For two places in one execution. */
+/** Compares two cursors of the same execution. */
 export function isBefore(one: Cursor, other: Cursor): boolean {
   return (one.eventId - other.eventId || one.index - other.index) < 0;
 }

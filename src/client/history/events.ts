@@ -32,7 +32,7 @@ export async function* durableEvents(session: ThreadSession, options: EventOptio
   yield* eventsThrough(session, executions, first, { follow, signal });
 }
 
-/** What happens after the events that a followed lineage has given so far. */
+/** The events that come after those that a followed lineage has already read. */
 export async function* eventsToCome(lineage: Lineage, signal: AbortSignal | undefined): AsyncGenerator<DurableEvent> {
   const { session, newest, current } = lineage;
   const historyLength = Number((await newest.history()).at(-1)?.eventId ?? current.historyLength);
@@ -56,7 +56,7 @@ export async function* eventsThrough(
       // A closed thread may have been resumed, or reset.
       else waiting.push(...(await (await Lineage.of(session, options)).after(runId)));
     };
-    // The newest may wait for events, and nobody might come for them.
+    // Do not read ahead in the newest execution: that read may wait for new events, which the caller may never ask for.
     for (const later of waiting.slice(0, Math.min(READ_AHEAD, waiting.length - 1))) later.readAhead();
     yield* execution.stream(runId === after?.runId ? after : startOf(runId), onClose);
   }

@@ -22,7 +22,7 @@ export async function originOf(session: Decoding, first: HistoryEvent): Promise<
 
 /** The conversation with which an execution began. With a store, that holds only a tail of the transcript. */
 export async function carriedInto(session: Decoding, first: HistoryEvent): Promise<Conversation> {
-  // Most callers only send, and need neither.
+  // Loaded on use, since most callers only send.
   const [{ unpackConversation }, { startingState }] = await Promise.all([
     import('../../core/carry.js'),
     import('../../core/lifecycle.js'),
@@ -43,7 +43,7 @@ export class ExecutionReader {
   readonly runId: string;
   readonly #session: ThreadSession;
   readonly #pages: HistoryPages;
-  /** Only for one that is followed, and so has no last page: how many events count as its past. */
+  /** For a followed execution, which has no last page: how many history events count as its past. */
   readonly #pastLength: number | undefined;
   #held: HistoryEvent[] = [];
   #past: HistoryEvent[] = [];
@@ -75,7 +75,7 @@ export class ExecutionReader {
     return this.#first ?? new ExecutionReader(this.#session, this.runId, {}).firstEvent();
   }
 
-  /** Carried state can be 2 MB for each execution, which a walk through many must not hold. */
+  /** Frees the first event. Its carried state can be 2 MB, too much to keep for every execution of a long walk. */
   forgetFirstEvent(): void {
     this.#held = this.#held.filter((event) => event !== this.#first);
     this.#first = undefined;
@@ -85,7 +85,10 @@ export class ExecutionReader {
     this.#pages.readAhead();
   }
 
-  /** What Temporal had recorded before `stream` began. One that is followed waits until that is `length` events. */
+  /**
+   * The history events recorded before `stream` began. For a followed execution, waits until there are `length` of
+   * them.
+   */
   async history(length = this.#pastLength ?? Infinity): Promise<HistoryEvent[]> {
     if (this.#isStreaming) return this.#past;
     while (this.#fetched < length && (await this.#fetch()));
@@ -101,7 +104,7 @@ export class ExecutionReader {
     return after.eventId === 0 ? events : events.filter(({ cursor }) => isBefore(after, parseCursor(cursor)));
   }
 
-  /** Reads on to the end, and keeps nothing of that. */
+  /** Streams the events to the end, without keeping them. */
   stream(after: Cursor, onClose?: (event: HistoryEvent) => Promise<void>): AsyncGenerator<DurableEvent> {
     return eventsOfHistory(this.#session, this.#drain(), after, onClose);
   }

@@ -7,7 +7,7 @@ const REFERENCE_TYPE = 'temporal.api.sdk.v1.ExternalStorageReference';
 /** Later versions of the SDK pass a reference through the codecs, and then mark it with this. */
 const ENCODED_REFERENCE = '__temporal_external_storage_reference';
 
-/** The payload that this one refers to, or else itself. */
+/** The payload that an external storage reference points to. Any other payload is returned unchanged. */
 export async function retrieved(
   payload: Payload,
   storage: LoadedDataConverter['externalStorage'],

@@ -10,13 +10,13 @@ import { type Decoding, decode, type HistoryEvent } from './pages.js';
 
 type Scheduled = ActivityInput & (ModelStarted | ToolStarted | { type?: undefined });
 
-/** What a history event needs of those before it. */
+/** What decoding a history event needs to know about earlier events. */
 interface Earlier {
-  /** By the id of the event that scheduled each. */
+  /** Activity ids, by the id of the event that scheduled each. */
   activityIds: Map<number, string>;
-  /** The requests and summaries, likewise. True once the workflow has given one up, and so ignores its result. */
+  /** Requests and summaries, by the same key. True once the workflow has abandoned one, and so ignores its result. */
   abandoned: Map<number, boolean>;
-  /** The upserts that lead up to this one without a break, among which are the pieces of a large event. */
+  /** The unbroken run of memo upserts up to this event, which holds the pieces of a large event. */
   memos: Payload[];
 }
 
@@ -93,8 +93,8 @@ function isClose(event: HistoryEvent): boolean {
 }
 
 /**
- * The events that one history event holds, in their places. A place is empty where this release does not know the
- * event.
+ * Our events within one history event. An event that this release does not know leaves an empty place, so indexes stay
+ * stable.
  */
 export async function factsOf(
   session: Decoding,
@@ -105,7 +105,10 @@ export async function factsOf(
   return Array.isArray(candidates) ? candidates.map((candidate) => (isFact(candidate) ? candidate : undefined)) : [];
 }
 
-/** An interceptor can add activities and markers of its own, so none of these is taken for an event unseen. */
+/**
+ * The values in a history event that may be our events. Each needs checking, since an interceptor can add its own
+ * activities and markers.
+ */
 async function candidatesIn(
   session: Decoding,
   event: HistoryEvent,

@@ -5,7 +5,9 @@ import type { Image } from '../../protocol/model.js';
 import { needStore } from '../../store/store.js';
 import { currentExecution, type ThreadSession } from '../session.js';
 
-/** The media type comes from the content, since whoever sent a reference may have claimed any. */
+/**
+ * Reads a thread's file. The media type is taken from the content, since the sender of a reference can claim any type.
+ */
 export async function readFile(session: ThreadSession, file: string | Attachment): Promise<Image> {
   if (typeof file !== 'string' && !imageProblem(file as Image)) return file as Image;
   await currentExecution(session);
@@ -13,7 +15,7 @@ export async function readFile(session: ThreadSession, file: string | Attachment
   if (typeof ref !== 'string' || !FILE_REF.test(ref)) refuse('That is neither a file nor a reference to one.');
   const { threadId } = session;
   const data = (await needStore(session.store, 'This client').of(threadId).find(ref))?.toString('base64') ?? '';
-  // A segment of the archive has a reference of the same form, and is no file.
+  // An archive segment has a reference of the same form, so check that the content is a file.
   const mediaType = mediaTypeOf(data);
   if (mediaType) return { mediaType, data };
   throw new MidcourseError('file-not-found', `The store has no file ${ref} of the thread ${JSON.stringify(threadId)}.`);

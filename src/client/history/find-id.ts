@@ -9,13 +9,13 @@ import { decode, type HistoryEvent } from './pages.js';
 
 // Finds a message or a control by its id, without reading the whole thread.
 
-/** Most questions are about a recent id, and these executions are searched before a worker is asked. */
+/** Most lookups are for a recent id, so this many executions are searched before a worker is queried. */
 const RECENT_EXECUTIONS = 3;
 
 /** The search needs no worker, so it does not wait long for one. */
 const QUERY_PATIENCE_MS = 2000;
 
-/** After one of these, a later event can still tell of the same message. */
+/** The event types that a later event about the same message may follow. */
 const UNSETTLED = /\.(queued|kept|prompted|undelivered|rejected)$/;
 
 /** The last event that `matches`, which has to be about this id. */
@@ -46,7 +46,9 @@ function sightingOf({ session, newest }: Lineage, id: IdQuery): Promise<Sighting
 
 const TASK_STARTED = 2;
 
-/** Where the current execution was last sent this id. Until a worker has seen the signal, no event tells. */
+/**
+ * The latest signal with this id in the current execution. No event mentions the id until a worker has seen the signal.
+ */
 export async function findSignal(
   { session, newest, current }: Lineage,
   kind: 'message' | 'control',

@@ -30,8 +30,8 @@ export class Lineage {
   }
 
   /**
-   * Newest first, since only this direction is sure to stay on the branch that a reset left standing. It ends in a
-   * `history-expired` error where retention has removed the rest. `extent` is how much of each is fetched on the way.
+   * Walks the executions newest first, the only direction that is sure to follow the surviving branch after a reset.
+   * Throws `history-expired` where retention has removed the rest. `extent` is how much of each execution to fetch.
    */
   async *back(extent: 'start' | 'page', first: string = this.newest.runId): AsyncGenerator<ExecutionReader> {
     let later: ExecutionReader | undefined;
@@ -47,7 +47,9 @@ export class Lineage {
     }
   }
 
-  /** Oldest first: all, those that retention has left, or the newest and so many before it. */
+  /**
+   * The executions, oldest first: all of them, those that retention has left, or the newest and that many before it.
+   */
   async from(from: 'start' | 'oldest' | number): Promise<ExecutionReader[]> {
     const executions: ExecutionReader[] = [];
     try {
@@ -60,7 +62,7 @@ export class Lineage {
     return executions.reverse();
   }
 
-  /** From that execution to the newest. */
+  /** The executions from `runId` to the newest. */
   async since(runId: string): Promise<ExecutionReader[]> {
     const executions: ExecutionReader[] = [];
     for await (const execution of this.back('start')) {
@@ -70,7 +72,7 @@ export class Lineage {
     throw this.#notInPast();
   }
 
-  /** Like `since`, for an execution that has been read already. */
+  /** Like `since`, but without `runId` itself. */
   async after(runId: string): Promise<ExecutionReader[]> {
     const executions: ExecutionReader[] = [];
     if (runId === this.newest.runId) return executions;
@@ -81,7 +83,7 @@ export class Lineage {
     throw this.#notInPast();
   }
 
-  /** The events so far after a point. It goes as far as it can through executions that a walk has passed already. */
+  /** The events so far after a cursor. Reuses the executions that an earlier walk has fetched. */
   async *eventsAfter(cursor: Cursor): AsyncGenerator<DurableEvent> {
     let execution = this.#readers.get(cursor.runId) ?? ((await this.since(cursor.runId))[0] as ExecutionReader);
     yield* await execution.events(cursor);
@@ -91,7 +93,7 @@ export class Lineage {
     }
   }
 
-  /** Searches back from an execution, so that its cost depends on how old the event is, not the thread. */
+  /** Searches backwards, so the cost depends on the age of the event rather than the length of the thread. */
   async findLast(matches: (event: DurableEvent) => boolean, first?: string): Promise<DurableEvent | undefined> {
     for await (const execution of this.back('page', first)) {
       const found = (await execution.events()).findLast(matches);
@@ -116,7 +118,7 @@ export interface History {
 /** Oldest first, and only those that retention has left. */
 export async function* historiesOfThread(session: ThreadSession): AsyncGenerator<History> {
   const executions = await (await Lineage.of(session)).from('oldest');
-  // The walk has let go of their first events, so each is fetched anew.
+  // The walk has dropped each execution's first event, so fetch the histories again.
   for (const { runId } of executions) yield await fetchHistory(session, runId);
 }
 
@@ -125,7 +127,7 @@ export async function* historiesMatching(session: Session, visibilityQuery: stri
     yield await fetchHistory({ ...session, threadId }, runId);
 }
 
-/** Only those of threads. */
+/** The executions of threads that match a visibility query. */
 export async function* executionsMatching(
   session: Session,
   visibilityQuery: string,
@@ -142,7 +144,7 @@ export async function* executionsMatching(
       },
     );
     for (const { type, execution } of page.executions) {
-      // A query can close the parenthesis that it was put in.
+      // Check the type again: the caller's query can escape its parentheses.
       if (type?.name !== WORKFLOW_TYPE) continue;
       yield { threadId: execution?.workflowId ?? '', runId: execution?.runId ?? '' };
     }

@@ -14,7 +14,7 @@ import { retrieved } from './external-storage.js';
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 export type Payloads = temporal.api.common.v1.IPayload[] | null | undefined;
 
-/** The part of an address that it takes to decode a thread's payloads, for which no server is needed. */
+/** The part of a session that is needed to decode a thread's payloads. Decoding needs no server. */
 export interface Decoding {
   threadId: string;
   client: { options: { namespace: string; loadedDataConverter: LoadedDataConverter } };
@@ -22,7 +22,10 @@ export interface Decoding {
 
 const CLOSE_EVENT_ONLY = 2;
 
-/** How often a reader that may not wait looks for itself: at first, and then every few seconds. */
+/**
+ * A reader whose long polls are refused catches up without one after the first refusal, and then once in this many:
+ * every few seconds.
+ */
 const REFUSALS_A_LOOK = 2;
 
 export interface ReadOptions extends Abortable {
@@ -59,7 +62,7 @@ export class HistoryPages {
     return ahead ?? (this.#isOver ? undefined : this.#fetch(size));
   }
 
-  /** Begins to fetch the next page. A failure waits for whoever takes it. */
+  /** Starts fetching the next page. A failure is thrown only when that page is taken. */
   readAhead(): void {
     if (this.#ahead || this.#isOver) return;
     this.#ahead = this.#fetch();
@@ -75,7 +78,7 @@ export class HistoryPages {
     const poll = async (refusals: number): Promise<HistoryEvent[]> =>
       (refusals % REFUSALS_A_LOOK === 1 ? await this.#catchUp() : undefined) ?? ask();
     try {
-      // Whoever waits for events has no hurry that an error would serve.
+      // A reader that waits for events is in no hurry, so it retries throttling without a time limit.
       if (this.#request.waitNewEvent) return await despiteThrottling(this.#session, poll, this.#signal, Infinity);
       return await despiteThrottling(this.#session, ask, this.#signal);
     } catch (error) {
@@ -97,8 +100,8 @@ export class HistoryPages {
   }
 
   /**
-   * A server refuses requests that wait long before it refuses any other, and may do so for good. This reads what is new
-   * without one. Only a request that waits can go on from the end of a page, so it has to begin at the start.
+   * Reads new events without a long poll. A server refuses long polls well before other requests, and may keep doing
+   * so. Only a long poll can continue from the end of a page, so this reads from the start.
    */
   async #catchUp(): Promise<HistoryEvent[] | undefined> {
     const { namespace, execution, historyEventFilterType } = this.#request;
@@ -111,7 +114,7 @@ export class HistoryPages {
     const events: HistoryEvent[] = [];
     const pages = new HistoryPages(this.#session, execution?.runId ?? '', { signal: this.#signal, closeOnly });
     for await (const event of pages.rest()) {
-      // What lies further may be a workflow task that is never recorded.
+      // Events beyond `length` may belong to a workflow task that is never recorded.
       if (Number(event.eventId) > this.#lastEventId && Number(event.eventId) <= length) events.push(event);
     }
     this.#isOver = isClosed;

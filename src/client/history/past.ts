@@ -20,7 +20,7 @@ export interface Stretch extends Beginning {
   events: Iterable<DurableEvent> | AsyncIterable<DurableEvent>;
 }
 
-/** Begins at some point before a step. Undefined if the thread began after it. */
+/** The stretch that starts at some point before a step. Undefined if the thread began after that step. */
 export async function stretchBefore(lineage: Lineage, { turn, step }: Position): Promise<Stretch | undefined> {
   const later: ExecutionReader[] = [];
   for await (const execution of lineage.back('start')) {

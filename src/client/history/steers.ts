@@ -4,7 +4,7 @@ import { type ThreadSession, urlOf } from '../session.js';
 import { durableEvents } from './events.js';
 
 export type SteerOutcome =
-  /** `step` is the model request that carried it. */
+  /** `step` is the model request that carried the steer. */
   | { status: 'delivered'; turn: number; step: number }
   /** `pending`: it missed its turn and is kept for a later one. `prompted`: it starts a turn of its own. */
   | { status: 'pending' | SteerEnd; reason: string };
@@ -20,7 +20,7 @@ export interface SteerRecord {
   receivedAt: string;
   settledAt?: string;
   outcome: SteerOutcome;
-  /** When a compaction removed it from what the model is given. */
+  /** When a compaction removed the steer from what the model is given. */
   droppedAt?: string;
   /** The execution that recorded the outcome. */
   runId: string;

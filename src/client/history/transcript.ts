@@ -13,7 +13,7 @@ import type { ExecutionReader, Origin } from './execution-reader.js';
 import { Lineage } from './lineage.js';
 import { beginningOf } from './working.js';
 
-// Everything said in a thread, whatever has been compacted or trimmed since. It is read from the end.
+// Reads everything said in a thread, including what was later compacted or trimmed. Reading starts from the end.
 
 export interface TranscriptOptions {
   /** `oldest` reads what retention has left, where `start` would fail. */
@@ -27,13 +27,13 @@ export interface TranscriptOptions {
 export interface EntryPage {
   /** Oldest first. */
   entries: Entry[];
-  /** Gives the page before this one. Absent at the beginning. */
+  /** The cursor for the previous page. Absent at the beginning. */
   before?: string;
   /** Retention has removed the beginning. In its place is the working transcript as it then stood. */
   expired?: boolean;
 }
 
-/** A query is billed and needs a worker, so it is made only to spare the download of a large execution. */
+/** A query is billed and needs a worker, so it is used only to avoid downloading a large execution. */
 const QUERY = { fromBytes: 512 * 1024, patienceMs: 250 };
 
 const FIELDS = {
@@ -43,8 +43,8 @@ const FIELDS = {
 };
 
 /**
- * The transcript as it stood before `at`, less its last `skip` entries. A place in history alone would not do, since
- * results stand in the order of their calls and not in that of their events.
+ * Where a page ends: the transcript as it stood before `at`, less its last `skip` entries. A history cursor alone is
+ * not enough, since results are ordered by their calls and not by their events.
  */
 interface End {
   at: Cursor;
@@ -53,7 +53,7 @@ interface End {
 
 interface Said {
   entry: Entry;
-  /** Its event's. */
+  /** The cursor of the entry's event. */
   cursor: string;
 }
 
@@ -85,14 +85,17 @@ export async function transcriptPage(session: ThreadSession, options: Transcript
   };
 }
 
-/** The entries as of the lineage's own moment, if a worker gives them promptly and there are earlier ones. */
+/**
+ * The last entries by a query, if a worker answers promptly, the thread has not changed meanwhile, and earlier entries
+ * exist.
+ */
 async function newestFromWorker({ session, current }: Lineage, last: number): Promise<Entry[] | undefined> {
   const isAtRest = ({ runId, historyLength, raw }: ExecutionInfo): boolean =>
     runId === current.runId && historyLength === current.historyLength && !raw.pendingWorkflowTask;
   if (!isOpen(current) || !isAtRest(current) || (current.historySize ?? 0) < QUERY.fromBytes) return undefined;
   const handle = session.client.workflow.getHandle(session.threadId, current.runId);
   const ask = (): Promise<TranscriptPage> => handle.query<TranscriptPage, [TranscriptQuery]>('transcript', { last });
-  // History has the same, so any failure only makes the read longer.
+  // History has the same entries, so a failure only makes the read slower.
   const page = await rpcOnce(session, ask, AbortSignal.timeout(QUERY.patienceMs)).catch(() => undefined);
   if (!page || page.from === 0 || page.from !== page.length - last || page.entries.length !== last) return undefined;
   if (!page.entries.every((entry) => isAsSaid(entry, page))) return undefined;
@@ -144,7 +147,10 @@ function saidIn(events: DurableEvent[], at: Cursor | undefined): Said[] {
   });
 }
 
-/** After a termination, carried state holds entries whose events come only in the execution that took it up. */
+/**
+ * The carried entries without those that this execution's events repeat. After a termination, the state has entries
+ * whose events only the resumed execution records.
+ */
 function unreflected({ input }: Origin, carried: Entry[]): Entry[] {
   const entries = [...carried];
   for (const repeated of (input.unrecorded ?? []).flatMap((fact) => entryOf(fact) ?? [])) {
@@ -154,7 +160,7 @@ function unreflected({ input }: Origin, carried: Entry[]): Entry[] {
   return entries;
 }
 
-/** The earliest place that has all entries before `start` behind it, so that the next page reads no more than it must. */
+/** The earliest cursor that follows all entries before `start`, so that the next page reads no more than it must. */
 function endBefore(entries: Entry[], start: number, said: Said[], oldest: ExecutionReader): End {
   const earlier = new Set(entries.slice(0, start));
   const index = said.findLastIndex(({ entry }) => earlier.has(entry));

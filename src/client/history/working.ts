@@ -10,8 +10,9 @@ import { currentExecution, type ThreadSession } from '../session.js';
 import { carriedInto, type ExecutionReader, type Origin } from './execution-reader.js';
 import { Lineage } from './lineage.js';
 
-// With a store, an execution begins with only a tail of the working transcript. A reader folds events over gaps in place
-// of the rest, and then fills the gaps that it still needs: from the store, or else from earlier executions.
+// With a store, an execution begins with only a tail of the working transcript. A reader puts placeholders ("gaps") in
+// place of the rest, applies the events, and then fills the gaps that it still needs: from the store, or else from
+// earlier executions.
 
 /** Holds the place of the entry that had this index when the execution began. */
 interface Gap extends NoticeEntry {
@@ -32,7 +33,7 @@ function gaps(length: number): Entry[] {
   return Array.from({ length }, (_, gap): Gap => ({ type: 'notice', text: '', gap }));
 }
 
-/** An execution that follows a termination begins with events that its carried state already reflects. */
+/** An execution's events, without the leading ones that its carried state already reflects after a termination. */
 export function newIn({ input }: Origin, events: DurableEvent[]): DurableEvent[] {
   return events.slice(input.unrecorded?.length ?? 0);
 }
@@ -60,7 +61,7 @@ export async function workingTranscript(session: ThreadSession): Promise<Entry[]
   });
 }
 
-/** `rebuild` is for when the store cannot. */
+/** Fills the gaps from the store, or with `rebuild` if the store is unavailable. */
 export async function fill(
   session: ThreadSession,
   archive: Archive,
@@ -91,8 +92,8 @@ export async function fill(
 }
 
 /**
- * The gaps refer to the transcript with which that execution ended, or which it had after so many `compactions`.
- * Gaps remain if the thread began with them.
+ * Fills gaps from history. They index the transcript that execution `runId` ended with, or had after that many
+ * `compactions`. Gaps remain if the thread began with them.
  */
 async function fillFromHistory(
   lineage: Lineage,

@@ -16,19 +16,19 @@ export interface Strictness {
 
 interface RecordedCall extends Fate {
   planned: PlannedCall;
-  /** The stretch whose reply made it. */
+  /** The index of the stretch whose reply made the call. */
   place: number;
-  /** Its id in the rerun, once that has made it. */
+  /** The call's id in the rerun, once the rerun has made it. */
   madeAs?: string;
   isSettled?: boolean;
-  /** The step at which the rerun went on to later calls without it. */
+  /** The step at which the rerun moved on to later calls without making this one. */
   passedAt?: number;
 }
 
 /** The form of a call's id, which results and arguments can name. */
 const CALL_ID = /\b[a-z][a-z\d]{8}\b/g;
 
-/** The calls that both runs have made, across turns. */
+/** Maps call ids between the recording and the rerun, across turns. */
 export class CallIds {
   readonly #inRerun = new Map<string, string>();
   readonly #inRecording = new Map<string, string>();
@@ -49,7 +49,7 @@ export class CallIds {
 
 /**
  * Gives one turn of a rerun its cues, and notes where it departs from the recording. The rerun's place in the recording
- * is the latest step of which it has made a call, so a steer follows the same work however the calls are batched.
+ * is the latest step from which it has made a call, so a steer follows the same work however the calls are batched.
  */
 export class Prompter {
   readonly differences: Difference[] = [];
@@ -57,7 +57,7 @@ export class Prompter {
   stop: 'no-recording' | 'end-of-recording' | undefined;
   readonly #calls: RecordedCall[];
   readonly #byId = new Map<string, RecordedCall>();
-  /** Those not yet made, by what a call has to match, oldest first. */
+  /** The recorded calls that the rerun has not made yet, by match key, oldest first. */
   readonly #unmade = new Map<string, RecordedCall[]>();
   /** The last stretch whose arrivals have been cued. */
   #place = -1;
@@ -84,7 +84,7 @@ export class Prompter {
     }
   }
 
-  /** `opening` counts only if the recording begins in the middle of this turn. */
+  /** The cues that start the turn. `opening` is used only if the recording begins in the middle of this turn. */
   begin(agent: string | undefined, opening: Entry[]): Cue[] {
     const { prompt, along, stretches } = this.turn;
     const cues: Cue[] = prompt
@@ -101,18 +101,18 @@ export class Prompter {
     const next = this.turn.stretches[this.#place + 1]?.reply;
     const hasStumbledToo = made.length === 0 && next?.calls.length && validCalls(next).length === 0;
     const place = Math.max(this.#place + (hasStumbledToo ? 1 : 0), ...made.map((call) => call.place));
-    // Invalid calls get their results last, and arrivals must not come between.
+    // Give invalid calls their results here. Otherwise they would get them last, after the arrivals.
     const refusals = reply.calls.flatMap(({ id, name, problem }): Cue[] =>
       problem ? [{ type: 'result', call: id, tool: name, outcome: { status: 'error', text: problem } }] : [],
     );
     return [...refusals, ...made.map((call) => this.#resultOf(call)), ...this.#advanceTo(place), ...this.#ending()];
   }
 
-  /** Once the rerun's turn has ended. */
+  /** Notes the remaining differences, once the rerun's turn has ended. */
   compareWith(played: RunTurn): void {
     if (this.stop === 'no-recording') return;
     const [recorded, rerun] = [this.turn.result, this.stop ? undefined : played.result];
-    // What a fault or a limit kept it from doing would only bury the cause.
+    // If a fault or a limit cut the rerun short, listing the calls it never reached would only bury the cause.
     const isCutShort = !rerun || ![recorded?.status, 'completed'].includes(rerun.status);
     const isCutOff = (call: RecordedCall): boolean => isCutShort && call.place >= this.#place;
     for (const call of this.#calls.filter((each) => !each.madeAs && !isCutOff(each)))
@@ -153,7 +153,7 @@ export class Prompter {
     return [...cues, ...ending];
   }
 
-  /** The calls that the opening has made, and whose results it lacks. */
+  /** The cues for calls that were made in the opening and have no result there. */
   #underWay(opening: Entry[]): Cue[] {
     const reported = new Set(opening.map((entry) => entry.type === 'report' && entry.call));
     const inBackground = opening.flatMap((entry) =>
@@ -217,7 +217,10 @@ export class Prompter {
     return passed.some(({ isResumed }) => isResumed) ? [{ type: 'resume' }, ...cues] : cues;
   }
 
-  /** An interrupt and the clock came from outside. Any other ending the rerun has to reach by itself. */
+  /**
+   * The cue for an ending that came from outside: an interrupt or the time limit. The rerun must reach any other ending
+   * itself.
+   */
   #ending(isStuck = false): Cue[] {
     const { result, stretches } = this.turn;
     const last = stretches.length - 1;
@@ -236,7 +239,7 @@ export class Prompter {
     return { ...outcome, text: this.ids.forRerun(outcome.text) };
   }
 
-  /** The same for values that differ only in the order of their keys, or in what is ignored. */
+  /** A match key, equal for values that differ only in the order of their keys or in what is ignored. */
   #keyOf(name: string, value: Json | undefined): string {
     const ignored = this.strictness.ignore ?? [];
     const canonical = (part: Json | undefined, path: string): unknown => {

@@ -16,14 +16,14 @@ import { Run } from './run.js';
 /** All that a rerun needs of a thread. */
 export interface Recording {
   threadId: string;
-  /** What was said before the first of its events, as in a fork, or where earlier executions are not at hand. */
+  /** The conversation before the first recorded event, as in a fork or when earlier executions are unavailable. */
   opening: Conversation;
   /** How many steps of its first turn lie in the opening. */
   stepsBefore: number;
   run: Run;
 }
 
-/** As far back as retention allows. */
+/** Reads a thread's recording, as far back as retention allows. */
 export async function recordingOfThread(lineage: Lineage): Promise<Recording> {
   const { session } = lineage;
   const executions = await lineage.from('oldest');
@@ -34,7 +34,7 @@ export async function recordingOfThread(lineage: Lineage): Promise<Recording> {
   return recordingOf(session.threadId, opening, await first.origin(), events);
 }
 
-/** The session's store has what the thread had moved there. */
+/** Reads a recording from saved histories. Archived entries come from the session's store. */
 export async function recordingOfHistories(session: Session, histories: History[]): Promise<Recording> {
   const recording = await readHistories(session.client, histories);
   const { threadId, opening } = recording;

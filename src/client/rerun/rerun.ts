@@ -15,11 +15,14 @@ import { Run, type RunTurn } from './run.js';
 import { Stage } from './stage.js';
 
 export interface RerunOptions extends Variant, Strictness, Abortable {
-  /** Plays every turn. By default each turn has the agent that it had, as the workers have that now. */
+  /** The agent that plays every turn. By default each turn is played by the current version of its original agent. */
   agent?: string;
   /** New words for steers, by their ids. Null leaves one out. */
   steers?: Record<string, string | null>;
-  /** Whose workers have the agent. By default the thread's; for a saved history, a `run` or a `chat`, the client's. */
+  /**
+   * The task queue whose workers have the agent. By default the thread's; for a saved history, a `run` or a `chat`, the
+   * client's.
+   */
   taskQueue?: string;
   /** Called for each reply of the rerun's model. */
   onStep?(step: Position): void;
@@ -93,7 +96,10 @@ export async function rerunHistories(
   return rerun({ ...session, taskQueue }, await recordingOfHistories(session, histories), options);
 }
 
-/** One thread's fault does not stop the others, but one that they would all have does. */
+/**
+ * Reruns the threads that match. A fault of one thread does not stop the others, but a fault that they would all share
+ * does.
+ */
 export async function rerunAll(session: Session, query: string, options: RerunAllOptions): Promise<RerunResult[]> {
   checkOptions({ query: query ?? null }, { query: FILLED_TEXT });
   checkOptions(options, { ...SHARED_RULES, limit: COUNT, concurrency: COUNT, onProgress: FUNCTION });
@@ -112,7 +118,7 @@ export async function rerunAll(session: Session, query: string, options: RerunAl
         result.report = await rerunThread({ ...session, threadId: result.threadId }, { ...each, signal });
       } catch (error) {
         if (signal.aborted || isMidcourseError(error, 'server-unreachable')) throw error;
-        // Each takes seconds to find that out, so it is not asked of hundreds if the first ones all do.
+        // Each rerun takes seconds to find a missing worker or agent, so stop if all of the first ones do.
         const isUnserved = isMidcourseError(error, 'no-worker') || isMidcourseError(error, 'invalid-config');
         if (isUnserved && ++unserved > done && unserved === workers) throw error;
         if (!isMidcourseError(error, 'step-not-found')) result.error = messageOf(error);

@@ -13,7 +13,7 @@ export type Arrival = (CuedSteer & { type: 'steer' }) | { type: 'report'; call: 
 export interface Stretch {
   reply?: ModelFinished;
   arrivals: Arrival[];
-  /** What the runtime had against the answer before. */
+  /** The runtime's objection to the previous answer. */
   notice?: string;
   isResumed?: boolean;
 }
@@ -33,18 +33,18 @@ export interface RunTurn {
 export interface Fate {
   provisional?: string;
   outcome?: CallOutcome;
-  /** As the call has left them. */
+  /** The agent's notes after the call. */
   notes?: Notes;
-  /** It was skipped for a steer that the rerun leaves out, so its outcome tells nothing. */
+  /** The call was skipped for a steer that the rerun leaves out, so its outcome means nothing. */
   isVoid?: boolean;
 }
 
-/** A thread's events, by turn and step. Both the recording and the rerun are read into one. */
+/** A thread's events, grouped by turn and step. The recording and the rerun are each read into a `Run`. */
 export class Run {
   readonly turns: RunTurn[] = [];
   readonly fates = new Map<string, Fate>();
   readonly summaries: string[] = [];
-  /** The latest that an event has told of. */
+  /** The latest definition seen in an event. */
   definition: Definition | undefined;
   readonly #urgent = new Set<string>();
   #agent: string | undefined;

@@ -21,7 +21,9 @@ import { taskFailureOf } from '../standstill.js';
 import { noWorker, PATIENCE_MS, workersOf } from '../workers.js';
 import type { Recording } from './recording.js';
 
-/** The workflow in which one rerun takes place. It holds a copy of the conversation, so `strike` erases it. */
+/**
+ * The workflow in which one rerun takes place. It holds a copy of the conversation, which `strike` erases afterwards.
+ */
 export class Stage {
   readonly #session: ThreadSession;
   readonly #recording: Recording;
@@ -53,7 +55,7 @@ export class Stage {
     const input: Continuation = { version: FORMAT_VERSION, agent, ...position, fork: { steers: [] }, rerun: variant };
     await assertSameServer(session);
     await this.#copy(entries.flatMap(filesOf));
-    // Its definition stays behind, since that tells of `onEvent` and of search attributes.
+    // Leave out the definition, which would switch on `onEvent` and search attributes for the rerun.
     const conversation = { context: opening.context, notes: opening.notes, agent };
     const transcript = { entries, compactions: opening.transcript.compactions, ...sizeOfAll(entries) };
     const state = await packedFor(session, input, { ...conversation, transcript }, Boolean(opening.definition?.store));
@@ -64,7 +66,7 @@ export class Stage {
       client.workflow.signalWithStart(RERUN.type, { ...options, staticSummary }),
     );
     this.#runIds.push(started.signaledRunId);
-    // A server that cannot be asked fails the reading itself, with a better error.
+    // Ignore errors here: if the server is unreachable, reading the events fails with a better error.
     this.#watch = setInterval(() => this.#look().catch(() => {}), PATIENCE_MS);
     await this.#send(rest);
   }
@@ -73,7 +75,7 @@ export class Stage {
     await this.#send(await this.#piecesOf(cues, reply));
   }
 
-  /** Until it closes. */
+  /** The rerun's events, until its workflow closes. */
   async *events(): AsyncGenerator<DurableEvent> {
     const onClose = async (close: HistoryEvent): Promise<void> => {
       const next = close.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;
@@ -91,7 +93,10 @@ export class Stage {
     }
   }
 
-  /** A client that may not delete still gets its report, and retention and pruning remove what is left. */
+  /**
+   * Stops and erases the rerun. Failures are ignored, so a client that may not delete still gets its report; retention
+   * and pruning remove the rest.
+   */
   async strike(): Promise<void> {
     clearInterval(this.#watch);
     this.#over.abort();
@@ -123,7 +128,7 @@ export class Stage {
     return pieces.map((piece, index) => ({ cues: piece, reply, isLast: index === pieces.length - 1 }));
   }
 
-  /** A reference means something only within its own thread. */
+  /** Copies stored files to the rerun, since a reference is valid only within its own thread. */
   async #copy(files: Attachment[]): Promise<void> {
     for (const { ref } of files.filter(isStored)) {
       if (this.#copied.has(ref)) continue;

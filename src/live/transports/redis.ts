@@ -39,7 +39,7 @@ export class RedisTransmitter implements Transmitter {
   send(channel: string, line: string): void {
     const { joins } = this;
     void this.link.publish(channel, line).then((receivers) => {
-      // A join comes by the other connection, and can overtake this answer.
+      // A join arrives on the other connection and can overtake this answer, so check that none came meanwhile.
       if (receivers === 0 && joins === this.joins) this.unread.set(channel, true);
     });
   }

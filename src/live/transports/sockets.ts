@@ -51,7 +51,10 @@ interface Reader {
   missed: Set<string>;
 }
 
-/** A reader writes `+channel`, which an empty line confirms, or `-channel`. It is sent `channel line`. */
+/**
+ * The socket protocol: a reader writes `+channel`, which an empty line confirms, or `-channel`. It receives `channel
+ * line`.
+ */
 export class SocketTransmitter implements Transmitter {
   private readonly readers = new Set<Reader>();
   private readonly recheck = setInterval(() => this.listen(), RECHECK_MS).unref();
@@ -91,7 +94,7 @@ export class SocketTransmitter implements Transmitter {
       // Connecting clears away the sockets of killed workers.
       for (const path of this.folder.socketPaths()) this.folder.connect(path).unref().end();
       this.path = this.folder.newSocketPath();
-      // Named only once it listens: between bind and listen, it would be taken for a killed worker's.
+      // Rename the socket only once it listens: between bind and listen, it would be mistaken for a killed worker's.
       const draft = `${this.path}~`;
       this.server = createServer((socket) => this.accept(socket));
       this.server.on('error', ignore).listen({ path: draft, exclusive: true }).unref();
