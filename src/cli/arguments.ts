@@ -40,7 +40,7 @@ export function withConnectionOptions(command: Command): Command {
     .optionsGroup('Options:');
 }
 
-/** With `--json`. */
+/** The connection options, plus `--json`. */
 export function withCommonOptions(command: Command): Command {
   return withConnectionOptions(command.option('--json', 'print JSON'));
 }
@@ -131,7 +131,7 @@ export function osUser(): string | undefined {
   }
 }
 
-/** Its values arrive as `image`. */
+/** The option for attachments. Its values arrive as `image`. */
 export function imageOption(): Option {
   return new Option('--file, --image <path>', 'attach an image or a PDF; may be repeated').argParser(addImage);
 }

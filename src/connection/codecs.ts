@@ -4,7 +4,10 @@ import type { Payload } from '@temporalio/common';
 
 const SAMPLE_BYTES = 64 * 1024;
 
-/** Temporal's limits apply after encoding. Undefined if the client's codecs add next to nothing, as encryption does. */
+/**
+ * The factor by which the client's codecs enlarge a payload, since Temporal's limits apply after encoding. Undefined if
+ * they add next to nothing, as encryption does.
+ */
 export async function codecGrowthOf({ options }: Client, workflowId: string): Promise<number | undefined> {
   const { payloadCodecs } = options.loadedDataConverter;
   if (payloadCodecs.length === 0) return undefined;

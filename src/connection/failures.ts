@@ -41,12 +41,12 @@ export function reasonOf(error: unknown): string {
     .trim();
 }
 
-/** The client's own gRPC gives the same code to a message that is too large for it. */
+/** Whether a message was too large for the client's own gRPC, which reports that with the same code as throttling. */
 export function isOversized(error: unknown): boolean {
   return grpcCodeOf(error) === GRPC.resourceExhausted && /larger than max|that decompresses to/.test(reasonOf(error));
 }
 
-/** The server has done nothing, and the same request can succeed later. */
+/** Whether the server refused a request for now. It did nothing, and the same request can succeed later. */
 export function isThrottled(error: unknown): boolean {
   return grpcCodeOf(error) === GRPC.resourceExhausted && !isOversized(error);
 }
@@ -57,8 +57,9 @@ export function lacksNamespace(error: unknown): boolean {
 }
 
 /**
- * A server says the same when it cannot read its database, as while it starts. So a namespace that has answered before
- * counts as down. The error has no cause, whose code callers would take for that of a missing thread or history.
+ * The error for a namespace that is not found. A server reports the same when it cannot read its database, as while
+ * starting, so a namespace that has answered before counts as down. No `cause` is set, since callers would mistake its
+ * code for a missing thread or history.
  */
 export function missingNamespace(namespace: string, hasAnswered: boolean): MidcourseError {
   if (!hasAnswered) return new MidcourseError('invalid-config', `The server has no namespace "${namespace}".`);
@@ -66,7 +67,9 @@ export function missingNamespace(namespace: string, hasAnswered: boolean): Midco
   return new MidcourseError('server-unreachable', message);
 }
 
-/** Undefined unless one side does not accept the other, which no retry cures. */
+/**
+ * The error for credentials or a certificate that one side does not accept, which no retry cures. Otherwise undefined.
+ */
 export function refusal(address: string | undefined, cause: unknown): MidcourseError | undefined {
   const [code, reason] = [grpcCodeOf(cause), reasonOf(cause)];
   const server = `Temporal server${at(address)}`;
@@ -76,7 +79,7 @@ export function refusal(address: string | undefined, cause: unknown): MidcourseE
       `The ${server} refuses these credentials (${reason}). Check that TEMPORAL_API_KEY or the client certificate has not expired, and that it allows this in TEMPORAL_NAMESPACE.`,
     );
   }
-  // Any other code comes with text that a user may have written.
+  // Do not match the text of other codes: a user may have written it.
   if (code !== undefined && code !== GRPC.unavailable && code !== GRPC.internal) return undefined;
   if (CERTIFICATE_REFUSED.test(reason)) {
     return denied(
@@ -88,7 +91,7 @@ export function refusal(address: string | undefined, cause: unknown): MidcourseE
   return new MidcourseError('server-untrusted', message, { cause });
 }
 
-/** For a connection that failed. It names a refusal, if that is the cause. */
+/** The error for a connection that failed, or for the `refusal` behind it. */
 export function unreachable(address: string | undefined, cause: unknown): MidcourseError {
   const message = `Cannot reach the Temporal server${at(address)} (${reasonOf(cause)}). Check that it is running, and TEMPORAL_ADDRESS.`;
   return refusal(address, cause) ?? new MidcourseError('server-unreachable', message, { cause });

@@ -9,7 +9,7 @@ import {
 
 const TIMEOUT_MS = 10_000;
 
-/** Unlike its name, a namespace's id is not that of any other cluster's. */
+/** A namespace's id, which unlike its name is unique across clusters. */
 export async function namespaceIdOf(connection: ConnectionLike, namespace: string): Promise<string> {
   const { namespaceInfo } = await connection.withDeadline(Date.now() + TIMEOUT_MS, () =>
     connection.workflowService.describeNamespace({ namespace }),
@@ -25,7 +25,7 @@ export async function embeddedServerBehind(
 ): Promise<EmbeddedServer | undefined> {
   const address = (connection as Connection).options?.address;
   if (address) return embeddedServerAt(address, cwd);
-  // A worker's connection does not tell its address.
+  // A worker's connection does not reveal its address, so compare namespace ids instead.
   const server = findEmbeddedServer({ cwd });
   if (!server) return undefined;
   const direct = Connection.lazy(connectionOptionsOf(server));
@@ -35,7 +35,7 @@ export async function embeddedServerBehind(
     );
     return ours === theirs ? server : undefined;
   } catch {
-    // The embedded server refuses nobody, so this is another one.
+    // The embedded server refuses nobody, so this must be another server.
     return undefined;
   } finally {
     await direct.close();

@@ -8,7 +8,7 @@ export interface Run {
   runId: string;
 }
 
-/** A cause for which a workflow task fails. */
+/** Temporal's cause code for a workflow task that failed on a search attribute. */
 export const BAD_SEARCH_ATTRIBUTES = 23;
 
 /** Small at first, since the end of a history is all that most callers need. */

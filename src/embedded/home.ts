@@ -30,7 +30,10 @@ function nearestWith(names: string[], folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : nearestWith(names, dirname(folder));
 }
 
-/** In a folder that all may write to, such as /tmp, another user's file must not choose our server. */
+/**
+ * Whether a file may be trusted. In a folder that all can write to, such as /tmp, another user's file must not choose
+ * our server.
+ */
 export function isTrusted(path: string, folder: string): boolean {
   if (!existsSync(path)) return false;
   const isShared = (statSync(folder).mode & 0o002) !== 0;

@@ -15,7 +15,7 @@ import { type Attachment, isStored } from '../protocol/files.js';
 import type { Json, JsonObject } from '../protocol/json.js';
 import { digestOf } from '../system/digest.js';
 
-/** In the namespace's data: the folder of the ledgers, which a client thus finds wherever it runs. */
+/** The key in the namespace's data that names the ledgers' folder, so that a client finds it wherever it runs. */
 export const LEDGERS_KEY = 'midcourse-ledgers';
 
 export function newRunQueue(taskQueue: string): string {
@@ -26,7 +26,7 @@ export function isRunQueue(taskQueue: string): boolean {
   return /-run-[0-9a-f]{12}$/.test(taskQueue);
 }
 
-/** What a ledger can hold. Each is known by its kind and its values. */
+/** What a ledger can hold. A note is identified by its kind and its values. */
 export type Note =
   /** A message of the user's that no request has shown yet. */
   | ['sent', text: string, role: string]
@@ -43,8 +43,8 @@ export type Note =
   | ['foreign'];
 
 /**
- * Hashes of what this user's own processes have done in one run. The embedded server believes every user of the machine,
- * so this is kept where only one can write.
+ * Hashes of what this user's own processes have done in one run. The embedded server trusts every user of the machine,
+ * so the ledger is a file that only this user can write.
  */
 export class Ledger {
   readonly #file: string;
@@ -59,7 +59,7 @@ export class Ledger {
     return existsSync(this.#file);
   }
 
-  /** A fork begins with what its source has. */
+  /** Creates the ledger. A fork's starts as a copy of its source's. */
   create(source?: Ledger): void {
     this.#append(source?.exists() ? readFileSync(source.#file, 'latin1') : '');
   }
@@ -77,7 +77,7 @@ export class Ledger {
     const texts = [text, reason, error, typeof output === 'string' ? output : JSON.stringify(output)];
     const contents = [...texts.map((each) => each?.trim()), context, ...inlineData(images)].filter(Boolean);
     const notes = contents.map((content): Note => ['content', content]);
-    // An edit may leave the role unsaid, and keeps the one that its steer has.
+    // An edit may omit the role, and then keeps its steer's. That role is not known here, so note all of them.
     for (const each of role || !sending.isEdit ? [role ?? 'user'] : ROLES) if (text) notes.push(['sent', text, each]);
     if (approves?.input) notes.push(['allowed', threadId, approves.call, approves.input]);
     else if (approves) notes.push(['approved', approves.call]);
@@ -106,7 +106,7 @@ export class Ledger {
     const file = openSync(this.#file, 'r');
     try {
       const { size } = fstatSync(file);
-      // It was deleted meanwhile.
+      // The file was deleted meanwhile.
       if (size < this.#bytesRead) this.#bytesRead = 0;
       const added = Buffer.alloc(size - this.#bytesRead);
       readSync(file, added, 0, added.length, this.#bytesRead);
@@ -126,7 +126,7 @@ function keyOf(note: Note): string {
   return digestOf(JSON.stringify(note));
 }
 
-/** Only this user can write to the store, so a reference needs no note. */
+/** The data of the inline files. References need no note, since only this user can write to the store. */
 export function inlineData(files: Attachment[] = []): string[] {
   return files.flatMap((file) => (isStored(file) ? [] : file.data));
 }

@@ -14,7 +14,10 @@ const START_TIMEOUT_MS = 60_000;
 const STOP_TIMEOUT_MS = 5_000;
 const TRIES = 5;
 
-/** The server outlives the shell that started it, and needs none of that shell's keys. */
+/**
+ * The only variables that the server inherits. It outlives the shell that started it, and needs none of that shell's
+ * keys.
+ */
 const INHERITED = /^(PATH|HOME|USER|TZ|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|APPDATA)$/i;
 
 export interface Launch {
@@ -25,7 +28,7 @@ export interface Launch {
   ports(): Promise<Ports>;
 }
 
-/** Resolves once the server answers. It is on record from the start, as not ready, in case the caller dies. */
+/** Resolves once the server answers. Its record is written at once, as not ready, in case the caller dies. */
 export async function launchServer(launch: Launch): Promise<ServerRecord> {
   const logFile = join(launch.folder, 'server.log');
   for (let tries = 1; ; tries++) {
@@ -58,7 +61,8 @@ async function tryLaunch(launch: Launch, logFile: string): Promise<ServerRecord 
   writeRecord(launch.folder, record);
 
   const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
-  // The server prints its URLs once it is set up. An answer on the port would prove less: it could be a rival's.
+  // The server prints its URLs once it is set up. An answer on the port would prove less, since it could come from
+  // another server.
   const isUp = (): boolean => /UI:\s+http/.test(readFileSync(logFile, 'utf8'));
   if ((await eventually(() => hasExited() || isUp(), START_TIMEOUT_MS)) && !hasExited()) return record;
   await endServer(record, 'SIGKILL');
@@ -66,8 +70,9 @@ async function tryLaunch(launch: Launch, logFile: string): Promise<ServerRecord 
 }
 
 /**
- * Ends the server once its database is deleted, since its record has then gone too. The shell becomes the server, and its
- * background job, in the same process group, follows the folder if that is moved. Windows deletes no folder that is in use.
+ * A shell wrapper that ends the server once its database is deleted, since its record is then gone too. The shell execs
+ * the server, and a background job in the same process group watches the folder, even if it is moved. Windows needs no
+ * wrapper: it cannot delete a folder that is in use.
  */
 function watchdog({ database }: Launch): string[] {
   const script = '{ while kill -0 $$ && [ -d "$0" ]; do sleep 1; done; kill -s KILL 0; } >/dev/null 2>&1 & exec "$@"';
@@ -88,7 +93,7 @@ function serverArgs(database: string, { port, uiPort }: Ports, mark: string): st
     `--db-filename=${database}`,
     '--log-level=error',
     '--dynamic-config-value=frontend.enableServerVersionCheck=false',
-    // A file that does not exist: it carries the mark, and keeps the user's presets away.
+    // This file does not exist. Naming it puts the mark on the command line, and keeps the user's presets from loading.
     `--env-file=${mark}.yaml`,
     ...DEV_SERVER_ARGS,
   ];
@@ -107,7 +112,8 @@ export async function endServer(record: ServerRecord, signal: 'SIGTERM' | 'SIGKI
 
 const USUAL: Ports = { port: 7233, uiPort: 8233 };
 
-// A port in use on any of these would reach two servers as "localhost". Linux refuses the first for a wildcard as well.
+// A port must be free on all of these, or "localhost" could reach two servers. On Linux, binding the first also fails
+// if the wildcard is taken.
 const HOSTS = [LOOPBACK, '::1', ...(process.platform === 'linux' ? [] : ['0.0.0.0'])];
 
 /** The previous ports, at which workers may be waiting; else Temporal's usual ones, or the next free ones above. */

@@ -20,7 +20,7 @@ import { findTemporalBinary, type Log } from './temporal-cli.js';
 
 export interface EmbeddedOptions {
   cwd?: string;
-  /** Told of an installation or a start; silent when the server is already up. */
+  /** Receives news of an installation or a start. Not called when the server is already up. */
   log?: Log;
 }
 
@@ -34,7 +34,7 @@ export async function ensureEmbeddedServer({ cwd, log }: EmbeddedOptions = {}): 
   return exclusively(folder, async () => serverIn(folder) ?? (await start(binary, folder, log)));
 }
 
-/** Whether a server was running. Its data stays. */
+/** Stops the server and keeps its data. Returns whether one was running. */
 export async function stopEmbeddedServer({ cwd }: { cwd?: string } = {}): Promise<boolean> {
   const folder = serverFolder(cwd);
   if (!existsSync(folder)) return false;
@@ -88,8 +88,9 @@ function hasDatabase(folder: string): boolean {
 }
 
 /**
- * The dev server has no flag for retention, which starts at one day and is fixed for each run as it closes. So a first
- * server, on ports that nobody knows, prepares the database, which takes its place only when it is complete.
+ * Creates the database with a longer retention. The dev server has no flag for that: it starts at one day, and is fixed
+ * for each run as it closes. So a temporary server on random ports prepares a draft, which is moved into place once
+ * complete.
  */
 async function createDatabase(binary: string, folder: string): Promise<void> {
   for (const leftover of [DRAFT, DATA]) rmSync(join(folder, leftover), { recursive: true, force: true });

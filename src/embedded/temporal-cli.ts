@@ -13,7 +13,7 @@ export const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 10_000,
   'history.workflowIdReuseMinimalInterval': '0s',
   'system.enableActivityEagerExecution': true,
-  // A task queue turns to fairness when it first gets a task with a key, and hands out its backlog all the same.
+  // A task queue switches to fairness when it first gets a task with a key, and still hands out its existing backlog.
   'matching.autoEnableV2': true,
   'matching.enableMigration': true,
 } as const;
@@ -73,7 +73,7 @@ async function install(destination: string, log?: Log): Promise<string> {
   );
 }
 
-/** The program appears by one rename, so neither a rival nor an interruption leaves half of one. */
+/** Installs the program with a single rename, so that a concurrent or interrupted install never leaves half a file. */
 async function fetchInto(destination: string, source: Source): Promise<void> {
   await mkdir(dirname(destination), { recursive: true });
   const folder = await mkdtemp(`${destination}.partial-`);
@@ -84,8 +84,8 @@ async function fetchInto(destination: string, source: Source): Promise<void> {
   }
 }
 
-// The SDK downloads only on its way to starting a server. A process of its own keeps its native runtime, which can be
-// configured only once, out of the caller's.
+// The SDK downloads the program only while starting a server. That runs in a separate process, because the SDK's native
+// runtime can be configured only once in a process.
 const DOWNLOAD_SCRIPT = `
 const [sdk, downloadDir, version] = process.argv.slice(1);
 require(sdk).TestWorkflowEnvironment

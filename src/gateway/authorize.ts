@@ -5,7 +5,7 @@ import type { Operation } from './route.js';
 import type { Tenancy } from './tenancy.js';
 
 export interface Access {
-  /** For its headers. The body has been read. */
+  /** The request, for its headers. Its body has already been read. */
   request: Request;
   /** `createThread` follows `startJob` and `fork`, with the new thread's id. */
   operation: Operation | 'createThread';
@@ -15,7 +15,7 @@ export interface Access {
   body: Record<string, unknown>;
 }
 
-/** What a caller can do only if the hook says so by name. */
+/** What a caller can do only if the `authorize` hook grants it by name. */
 export interface Privileges {
   /** Speak as the operator or as a system, and edit or withdraw a steer of any role. */
   operator?: boolean;
@@ -34,7 +34,7 @@ export interface Privileges {
 }
 
 export interface Caller extends Privileges, Tenancy {
-  /** Is recorded in place of the body's. */
+  /** The sender to record, in place of the body's `from`. */
   from?: string;
 }
 
@@ -62,7 +62,7 @@ export async function checkAccess(authorize: Authorize, access: Access): Promise
   throw new Problem('forbidden', `The operation ${access.operation} is not allowed${where}.`);
 }
 
-/** A `from` without a name, or a context without a value, is a hook that has found no user. */
+/** Whether a grant allows the request. An empty `from` or context means that the hook found no user, so it refuses. */
 function allows(caller: Caller): boolean {
   if ('from' in caller) return typeof caller.from === 'string' && caller.from !== '';
   if (Object.keys({ ...caller.labels }).length > 0) return true;
@@ -70,7 +70,10 @@ function allows(caller: Caller): boolean {
   return Object.keys(ALL_PRIVILEGES).some((name) => caller[name as keyof Privileges] === true);
 }
 
-/** Refuses what needs a privilege that the caller lacks. Gives the fields that keep the request within the rest. */
+/**
+ * Refuses a request that needs a privilege which the caller lacks. Returns fields that confine the request to what the
+ * caller may do.
+ */
 export function checkPrivileges(
   caller: Caller,
   operation: Operation,
@@ -87,7 +90,7 @@ export function checkPrivileges(
   if (urgent) need('urgent', 'An urgent message');
   if (caller.operator === true) return {};
   if (role === 'operator' || role === 'event') need(role, `The role ${role}`);
-  // Only the thread knows whose steer an id names.
+  // Only the thread knows a steer's role, so have it check that the steer is a user's.
   return role === undefined && (operation === 'editSteer' || operation === 'withdrawSteer') ? { role: 'user' } : {};
 }
 
@@ -95,7 +98,7 @@ export function tokenCheck(token: string): (request: Request) => void {
   if (!/^[!-~]{16,}$/.test(token)) {
     throw new MidcourseError('invalid-config', "The gateway's token needs 16 or more ASCII characters, and no space.");
   }
-  // Digests have one length, so the comparison tells nothing of the token's.
+  // Compare digests, which all have one length, so that the comparison does not reveal the token's length.
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
   const expected = digest(token);
   return ({ headers }) => {

@@ -124,9 +124,10 @@ async function serveRoute(
     async mayCreate(created) {
       const creator = await checkAccess(authorize, { ...access, operation: 'createThread', threadId: created });
       const whole = tenancyOf(creator, tenancy);
-      // A fork takes its origin's labels.
+      // A fork takes its origin's labels, so the origin must have the granted labels too.
       if (creator.labels) await assertWithin(agents, whole, threadId);
-      // A key's id can be worked out, so a thread that has it need not come from an earlier try.
+      // A key's thread id is predictable, so an existing thread with that id may be another tenant's rather than a
+      // retry.
       if (keyId) await assertWithin(agents, tenancy, created);
       return fixedFields(whole, body);
     },
@@ -145,7 +146,7 @@ async function fieldsOf(
   return parseRequestPart(body, await readBody(request, 'images' in body.shape && agents.hasStore), 'body');
 }
 
-/** The router would take a broken escape as it stands, and so reach another id than was meant. */
+/** Refuses a path with a broken escape, which the router would take literally, and so reach an unintended id. */
 function assertDecodable({ url }: Request): void {
   try {
     decodeURIComponent(new URL(url).pathname);

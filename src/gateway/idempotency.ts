@@ -5,7 +5,8 @@ import { Problem } from './problem.js';
 import type { RouteRequest } from './route.js';
 import type { Tenancy } from './tenancy.js';
 
-// A key is never stored. It maps to the id of a message, a control or a thread, and Temporal knows those again.
+// An Idempotency-Key is never stored. It maps to the id of a message, a control or a thread, by which a repeat is
+// recognised.
 
 /** `scope` keeps one caller's or one operation's keys from colliding with another's. */
 export function keyIdOf({ headers }: Request, ...scope: (string | undefined)[]): string | undefined {

@@ -61,7 +61,7 @@ export class Problem extends Error {
   }
 }
 
-/** Their messages can name addresses and folders. */
+/** Fixed messages for errors whose own messages can name addresses and folders. */
 const PRIVATE_CAUSES: Partial<Record<ProblemCode, string>> = {
   internal: 'The request failed',
   'server-unreachable': 'The Temporal server cannot be reached',

@@ -3,7 +3,8 @@ import type * as client from '../client/index.js';
 import { HELD_STATES, HOLD_CAUSES } from '../protocol/workflow.js';
 import { STATUSES } from './problem.js';
 
-// These describe replies and check none. `satisfies` keeps them in step with the client's types.
+// These schemas only describe replies, and do not validate them. `satisfies` keeps them in step with the client's
+// types.
 
 /** Gives a schema its name in the OpenAPI document. */
 function named<Schema extends z.ZodType>(id: string, schema: Schema): Schema {

@@ -8,7 +8,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { clip, preview } from '../protocol/text.js';
 import { Problem } from './problem.js';
 
-/** A writer that escapes all but ASCII makes the largest prompt three times as long. */
+/** A JSON writer that escapes all but ASCII makes the largest prompt three times as long. */
 const TEXT_BODY_BYTES = 4 * LIMITS.promptBytes;
 /** Base64 adds a third, and some writers escape its slashes and plus signs. */
 const FILES_BODY_BYTES = TEXT_BODY_BYTES + 1.5 * LIMITS.fileBytes;
@@ -39,14 +39,15 @@ async function readBytes({ body, headers }: Request, maxBytes: number): Promise<
     }
     if (size <= maxBytes) return Buffer.concat(chunks);
   }
-  // The rest is discarded as it comes. Cancelled or left unread, it would break the connection under the refusal.
+  // Drain the rest of the body. Cancelling it or leaving it unread would break the connection before the refusal
+  // arrives.
   body?.pipeTo(new WritableStream()).catch(() => {});
   throw new Problem('body-too-large', `A body is limited to ${maxBytes} bytes.`);
 }
 
 const DETAIL_BYTES = 1024;
 
-/** A null stands for a field that is left out, which is how many languages write one. */
+/** Validates a body or a query. A null counts as a missing field, since many languages write one that way. */
 export function parseRequestPart(schema: z.ZodObject, given: unknown, what: 'body' | 'query'): Record<string, unknown> {
   const isGiven = ([name, value]: [string, unknown]): boolean => value !== null || !Object.hasOwn(schema.shape, name);
   const parsed = schema.safeParse(isObject(given) ? Object.fromEntries(Object.entries(given).filter(isGiven)) : given);
@@ -54,7 +55,9 @@ export function parseRequestPart(schema: z.ZodObject, given: unknown, what: 'bod
   throw new Problem('invalid-input', `Invalid ${what}. ${clip(issuesText(parsed.error.issues), DETAIL_BYTES)}.`);
 }
 
-/** Of a parameter that is given twice, a proxy's check and the gateway might each read another value. */
+/**
+ * Reads the query, and refuses a repeated parameter: a proxy's check and the gateway might each read a different value.
+ */
 export function queryOf({ url }: Request): Record<string, string> {
   const query = new Map<string, string>();
   for (const [key, value] of new URL(url).searchParams) {

@@ -46,7 +46,7 @@ export interface HttpRoute<
   keyed?: boolean;
   status: 200 | 201 | 202;
   reply: Reply;
-  /** The reply describes each of a stream's events. */
+  /** The reply is a stream, and `reply` describes each of its events. */
   streams?: boolean;
   /** The reply is the bytes of a file. */
   downloads?: boolean;

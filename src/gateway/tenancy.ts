@@ -11,7 +11,10 @@ export type Tenancy = Pick<TurnInput, 'context' | 'labels'>;
 
 const FIELDS = { context: START_FIELDS.context, labels: START_FIELDS.labels };
 
-/** A later grant adds to an earlier one. A fault here, such as a tenant that is undefined, is the service's own. */
+/**
+ * Validates a grant's context and labels, and adds them to an earlier grant's. An invalid grant, such as an undefined
+ * tenant, is the service's fault.
+ */
 export function tenancyOf({ context, labels }: Tenancy, earlier: Tenancy = {}): Tenancy {
   try {
     const given = parseFields(FIELDS, { context, labels });
@@ -21,7 +24,9 @@ export function tenancyOf({ context, labels }: Tenancy, earlier: Tenancy = {}): 
   }
 }
 
-/** The context and the labels of a request that has such fields. A caller may add labels, and change nothing. */
+/**
+ * Merges a request's context and labels with the grant's. A caller may add labels, but not change what the grant fixes.
+ */
 export function fixedFields(tenancy: Tenancy, own: Tenancy): Tenancy {
   if (tenancy.context && own.context) throw new Problem('forbidden', 'This caller may not choose a context.');
   const labels: Labels | undefined = tenancy.labels ? { ...tenancy.labels, ...own.labels } : own.labels;
@@ -30,7 +35,7 @@ export function fixedFields(tenancy: Tenancy, own: Tenancy): Tenancy {
   return { context: tenancy.context ?? own.context, labels };
 }
 
-/** An unknown thread is left to the route, which may start it. */
+/** Refuses a thread that lacks the caller's labels. An unknown thread is left to the route, which may start it. */
 export async function assertWithin(agents: Agents, { labels }: Tenancy, threadId: string | undefined): Promise<void> {
   if (!labels || threadId === undefined) return;
   const description = await agents

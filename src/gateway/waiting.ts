@@ -29,10 +29,11 @@ export async function eventStream(incoming: RouteRequest<unknown, unknown>, opti
   };
   signal.addEventListener('abort', end);
 
-  // Begun before the headers go out, so that `from=now` includes what the caller does on seeing them.
+  // Start reading before the headers go out, so that `from=now` includes what the caller does on seeing them.
   let first: ReturnType<typeof events.next> | undefined = events.next();
   const isEmpty = first.then(({ done }) => done);
-  // A bad cursor or an unknown thread throws while a status can still be sent. A closed thread makes nobody wait.
+  // Wait for the start, so that a bad cursor or an unknown thread throws while a status can still be sent. A closed
+  // thread answers at once.
   const hasNoMore = async (): Promise<boolean | undefined> => !(await Promise.race([started, isEmpty])) && isEmpty;
   const isOver = await hasNoMore().catch((error: unknown) => {
     end();

@@ -16,7 +16,7 @@ import { endTimedSpan, startInTurn, type TimedSpan, type TurnPlace, usageAttribu
 
 const traces = new WeakMap<Context, string | undefined>();
 
-/** Notes the running activity's turn, so that spans made anywhere within it find that turn's. */
+/** Remembers the running activity's trace, so that spans made anywhere within the activity go under its turn's span. */
 export function placed<Input extends ActivityInput>(input: Input): Input {
   traces.set(Context.current(), input.trace);
   return input;
@@ -96,7 +96,7 @@ async function observeCall(
   const end = (errorType: string | undefined, result: unknown): void => {
     if (isOver) return;
     isOver = true;
-    // The wait that follows has a span of its own, and is what is measured.
+    // A deferred call's wait gets its own span, and the metric measures that wait.
     if (result === DEFERRED) return timed.span.setAttribute('midcourse.tool.deferred', true).end();
     addContent(timed.span, () => callContent(call, result));
     endTimedSpan(timed, { durationMs: performance.now() - start, errorType });
@@ -151,7 +151,7 @@ function addContent(span: Span, content: () => Attributes): void {
   if (/^(true|span_only|span_and_event)$/i.test(setting)) span.setAttributes(content());
 }
 
-/** Only what is new since the previous reply: whole transcripts would make a turn's trace grow with its square. */
+/** Only what is new since the previous reply: whole transcripts would make a turn's trace grow quadratically. */
 function requestContent({ system, messages }: ModelInput): Attributes {
   const added = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1);
   const opensTurn = added[0]?.role === 'user';

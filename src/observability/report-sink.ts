@@ -7,7 +7,9 @@ import { startTool } from './observe.js';
 import { endTimedSpan, usageAttributes } from './spans.js';
 import type { TurnSpans } from './turn-spans.js';
 
-/** Temporal refuses a closing workflow task if a signal slipped in, and runs it again, sink calls included. */
+/**
+ * The reports already exported. Temporal reruns a closing workflow task, sink calls included, if a signal slipped in.
+ */
 const exported = new LRUCache<string, true>({ max: 10_000 });
 
 /** The worker's end of the workflow's reports. */

@@ -56,7 +56,7 @@ export interface TimedSpan {
 
 export interface SpanEnd {
   durationMs: number;
-  /** A kind, never a message: those can quote the conversation. */
+  /** The kind of error. Never its message, which can quote the conversation. */
   errorType: string | undefined;
   /** Now, by default. */
   time?: Date;

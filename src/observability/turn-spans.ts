@@ -4,14 +4,14 @@ import { startInTurn, type TurnPlace, traceOf } from './spans.js';
 
 const OPEN = { max: 10_000, ttl: 24 * 3_600_000, ttlAutopurge: true };
 
-/** The spans of the turns that this worker began. One whose turn ends elsewhere is ended when it is let go of. */
+/** The spans of the turns that this worker began. If a turn ends on another worker, its span is ended on eviction. */
 export class TurnSpans {
   readonly #open = new LRUCache<string, Span>({
     ...OPEN,
     dispose: (span, _trace, reason) => reason !== 'delete' && span.end(),
   });
 
-  /** Gives what the turn's other spans need, to go under it. */
+  /** Starts a turn's span, and returns the trace by which its other spans go under it. */
   start(place: TurnPlace): string | undefined {
     const span = startSpan(place);
     const trace = traceOf(span);
@@ -19,7 +19,7 @@ export class TurnSpans {
     return trace;
   }
 
-  /** For the end of a turn. If another worker has its span, this is a new one below that. */
+  /** Takes the span of a turn that is ending. If another worker has that span, returns a new child of it. */
   take(place: TurnPlace, startTime: Date): Span {
     const span = this.#open.get(place.trace ?? '');
     this.#open.delete(place.trace ?? '');

@@ -8,7 +8,10 @@ import { createModel } from './wire/create-model.js';
 
 const NEEDS_RESPONSES = /(use|only supported in) \/?v1\/responses|chatCompletion operation does not work/i;
 
-/** On the chat API, unless the model refuses tools there. A deployment's name need not say, so a refusal counts too. */
+/**
+ * An Azure model. It uses the chat API, unless the model refuses tools there. A deployment's name need not reveal the
+ * model, so a refusal also switches to Responses.
+ */
 export function azure(options: ProviderOptions): Model {
   const { model: name, body } = options;
   const responses = createModel('azure', RESPONSES_API, options);

@@ -39,7 +39,7 @@ export function modelFromEnvironment(): Model | undefined {
   const named = readVariable('MIDCOURSE_MODEL');
   if (named) return modelFromName(named);
   if (readVariable('ANTHROPIC_API_KEY')) return modelFromName(`anthropic/${ANTHROPIC_MODEL}`);
-  // Compatible servers all have the chat API, and few have the other.
+  // Compatible servers all have the chat API, and few have the Responses API.
   if (readVariable('OPENAI_BASE_URL')) return modelFromName(`openai-chat/${CHAT_MODEL}`);
   return readVariable('OPENAI_API_KEY') ? modelFromName(`openai/${OPENAI_MODEL}`) : undefined;
 }

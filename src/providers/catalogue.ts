@@ -4,7 +4,7 @@ import type { VendorName } from './settings.js';
 /** What the catalogue says of one model. */
 export interface Listing {
   source: string;
-  /** Whose list has it. */
+  /** The vendor whose list has the model. */
   vendor: VendorName;
   window: number;
   /** The most tokens in one reply. */
@@ -29,7 +29,7 @@ const MAKERS: [RegExp, VendorName][] = [
   [/^~?(openai\/(?!gpt-oss)|anthropic\/|google\/gemini|x-ai\/)/, 'openrouter'],
 ];
 
-/** A dated snapshot, or one of OpenRouter's ways to route. */
+/** The suffix of a dated snapshot, or of one of OpenRouter's routing modes. */
 const VARIANT = /-\d{4}-?\d\d-?\d\d$|:(nitro|floor|online|exacto)$/;
 
 /** `vendor` is undefined for a server that is no vendor's own. */

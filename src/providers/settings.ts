@@ -138,7 +138,7 @@ export function resolveEndpoint(provider: VendorName, options: ProviderOptions<S
   const vendor = owner ?? provider;
   if (options.client) return { vendor, baseURL, apiKey: undefined, keySource: "the client's credentials" };
 
-  // An address from the environment goes with the key beside it. One in code gets no other vendor's key.
+  // An address from the environment uses the provider's key. An address given in code never gets another vendor's key.
   const { prefix, otherKeyVariable } = VENDORS[options.baseURL ? vendor : provider];
   const keyVariable = `${prefix}_API_KEY`;
   const apiKey = options.apiKey?.trim() || readVariable(keyVariable) || readVariable(otherKeyVariable);

@@ -13,7 +13,7 @@ const OLDEST_MINOR = 24;
 
 /**
  * Temporal's packages work together only at one version, and fail obscurely otherwise, so an entry point calls this
- * before it loads them. Each pins the others exactly, so those that midcourse can see speak for the nested ones.
+ * before it loads them. Each pins the others exactly, so checking the visible ones covers the nested ones.
  */
 export function assertOneSdkVersion(manifests: Manifests, alsoAdvised: string[] = []): void {
   const found = Object.entries(manifests).map(([name, load]) => ({ name, version: versionOf(load) }));

@@ -1,6 +1,6 @@
 import { CLIENT_PACKAGES, type Manifests } from './versions.js';
 
-/** In a file of its own, since the client package depends on all that its files name. */
+/** In a separate file, since the client package has to depend on every package that its files name. */
 export const WORKER_PACKAGES: Manifests = {
   ...CLIENT_PACKAGES,
   activity: () => require('@temporalio/activity/package.json'),

@@ -5,19 +5,19 @@ export const CONFIG_NAMES = ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs'].map(
   (extension) => `midcourse.config.${extension}`,
 );
 
-/** The names of the working folder's configs. A folder of such a name is none. */
+/** The names of the config files in the working folder. Folders with such a name do not count. */
 export function configsHere(): string[] {
   return CONFIG_NAMES.filter((name) => statSync(name, { throwIfNoEntry: false })?.isFile());
 }
 
 const named = new Set<string>();
 
-/** For a file of any name that a command was told to run, and that a resumed run loads again. */
+/** Marks a file of any name as a config, because a command was told to run it and a resumed run loads it again. */
 export function markAsConfig(file: string): void {
   named.add(resolve(file));
 }
 
-/** Whether a path without links is a config, or where a config in or above one of these folders leads. */
+/** Whether a resolved path is a config, or the target of a linked config in or above one of these folders. */
 export function isConfig(path: string, folders: string[]): boolean {
   if (/^midcourse\.config\./i.test(basename(path))) return true;
   const around = [...new Set(folders.flatMap(withAncestors))];
@@ -29,7 +29,10 @@ function withAncestors(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [folder, ...withAncestors(dirname(folder))];
 }
 
-/** Also for a broken link, whose target a write would create. Undefined where links go round, or cannot be read. */
+/**
+ * Resolves a path's links, even a broken link, whose target a write would create. Undefined if the links loop or cannot
+ * be read.
+ */
 function endOfLinks(path: string, hops = 40): string | undefined {
   try {
     const folder = realpathSync.native(dirname(path));

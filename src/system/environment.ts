@@ -1,4 +1,7 @@
-/** The names travel in the environment, so that a child process and a second copy of this package know them too. */
+/**
+ * The variable that lists the names from a `.env` file, so that child processes and other copies of this package know
+ * them too.
+ */
 const NAMES = 'MIDCOURSE_FROM_ENV_FILE';
 
 export function setFromEnvFile(variables: Record<string, string>): void {

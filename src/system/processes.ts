@@ -15,7 +15,7 @@ export function commandLineOf(pid: number): string {
   }
 }
 
-/** Cheap enough for every task. */
+/** Whether a process is running. Cheap enough to call for every task. */
 export function isAlive(pid: number): boolean {
   // In a container, nothing may ever reap a process that has exited.
   if (process.platform === 'linux') return commandLineOf(pid) !== '';
@@ -38,6 +38,6 @@ export function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
   try {
     process.kill(process.platform === 'win32' ? child.pid : -child.pid, signal);
   } catch {
-    // Nobody is left in it.
+    // The group has no processes left.
   }
 }

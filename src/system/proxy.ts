@@ -17,7 +17,7 @@ export function proxyFor(target: URL): URL | undefined {
   throw new Error(`${name} is not an http:// or https:// address`);
 }
 
-/** As written and as sent, since a proxy's refusal can quote them. */
+/** The proxies' passwords, both as written and decoded, since a proxy's refusal can quote them. */
 export function proxyPasswords(): string[] {
   const written = ['HTTPS_PROXY', 'HTTP_PROXY'].flatMap((name) => addressIn(variable(name))?.password ?? []);
   return written.flatMap((password) => [password, decode(password)]);
@@ -70,7 +70,10 @@ export async function proxyAwareFetch(url: string | URL, init: RequestInit = {})
   return fetch(url, { ...(init as UndiciInit), dispatcher }) as Promise<unknown> as Promise<Response>;
 }
 
-/** With undici's own error for a proxy that hangs up, it would ask for the tunnel again without pause or end. */
+/**
+ * Replaces undici's error for a proxy that hangs up. On its own error, undici would retry the tunnel endlessly and
+ * without pause.
+ */
 function failingOnHangUp(proxy: Dispatcher): Dispatcher {
   const connect = proxy.connect.bind(proxy);
   return Object.assign(proxy, {

@@ -6,7 +6,7 @@ export interface Gate {
   pass(): Promise<void>;
   /** Waits until something has come to the gate. Rejects after 30 s by default, since not every runner times out. */
   reached(timeoutMs?: number): Promise<void>;
-  /** For good: later arrivals pass at once. */
+  /** Opens the gate for good: later arrivals pass at once. */
   open(): void;
 }
 
@@ -30,7 +30,7 @@ export function gate(name = 'the gate'): Gate {
   };
 }
 
-/** Whatever is held at a gate is given up as real work is, once its signal fires. */
+/** Rejects once the signal fires, so that work held at a gate is aborted as real work is. */
 export function unlessAborted<T>(held: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

@@ -53,10 +53,10 @@ export function recordRequest({ system, tools, messages, delivery }: ModelInput)
 
 const OPENINGS = [MARKER.open, `${EARLIER_LABEL}\n${EVENT_LABEL}`, EVENT_LABEL, REPORT_LABEL];
 
-/** With `tool-marker`, these follow a result within its message. */
+/** Matches the start of a message that `tool-marker` has appended to a tool result. */
 const BEFORE_MERGED = new RegExp(`\n\n(?=(?:${OPENINGS.join('|').replace(/[[\]]/g, '\\$&')})\n)`);
 
-/** What a message holds besides a result, each as the delivery `user-turn` has it. */
+/** The texts in a message other than a tool result, each in the form that the delivery `user-turn` gives it. */
 function saidIn({ role, text }: Message): string[] {
   if (role !== 'tool') return [text];
   const [, ...merged] = text.split(BEFORE_MERGED);

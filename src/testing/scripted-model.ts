@@ -55,7 +55,7 @@ export function scriptedModel(
     } catch (error) {
       if (modelErrorKindOf(error)) throw error;
       failures.push(error);
-      // Any other error would count as a passing fault, and be retried for hours.
+      // Any other kind of error would count as transient, and be retried for hours.
       throw new ModelError('invalid-request', messageOf(error));
     }
   };

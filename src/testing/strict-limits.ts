@@ -6,12 +6,13 @@ const MB = 1024 * KB;
  * there. Rates of requests are left out, since they depend on what else a namespace runs.
  */
 export const STRICT_LIMITS = {
-  // A column of SQL.
+  // The width of a SQL column.
   'limit.maxIDLength': 255,
   'frontend.searchAttributesSizeOfValueLimit': 255,
   // Temporal Cloud's own.
   'limit.memoSize.error': 40 * KB,
-  // Both have these. They are named, since the dev server of another version may be more lenient.
+  // Cloud and SQL clusters both have these. They are set explicitly, since another version of the dev server may be
+  // more lenient.
   'history.workflowIdReuseMinimalInterval': '1s',
   'limit.blobSize.error': 2 * MB,
   'system.transactionSizeLimit': 4 * MB,

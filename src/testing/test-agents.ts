@@ -53,7 +53,7 @@ export class TestAgents {
   #copyTool(tool: Tool): Tool {
     return {
       ...tool,
-      // Another task queue would have no worker, or real ones.
+      // Run the tool on the test's own worker: another task queue would have no worker, or real ones.
       taskQueue: undefined,
       execute: async (input, context) => {
         const held = this.#gates.get(tool.name);

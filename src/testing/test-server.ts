@@ -59,6 +59,6 @@ function quietenRuntime(): void {
     const telemetryOptions = { logging: { filter: { core: 'ERROR', other: 'ERROR' } } } as const;
     Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [], telemetryOptions });
   } catch {
-    // The process has a runtime already, whose settings stand.
+    // The process already has a runtime, so its settings stay.
   }
 }

@@ -7,12 +7,18 @@ export function patternOf(source: string, flags: string): RegExp {
   return new RegExp(source, flags + (/\\[pPu]\{|[\u{10000}-\u{10ffff}]/u.test(source) ? 'u' : ''));
 }
 
-/** Runs patterns on a thread that can be ended. One can backtrack for hours, which here would stop every heartbeat. */
+/**
+ * Runs patterns on a worker thread that can be terminated. A pattern can backtrack for hours, which on the main thread
+ * would stop every heartbeat.
+ */
 export class Matcher<Question, Answer> {
   readonly #thread: Worker;
   readonly #crash = new AbortController();
 
-  /** `source` is text, so that it needs no file of its own after bundling. It answers each message with one. */
+  /**
+   * `source` is the thread's code as text, so that it needs no separate file after bundling. It sends one answer for
+   * each message.
+   */
   constructor(source: string, workerData: object) {
     this.#thread = new Worker(source, { eval: true, execArgv: [], workerData });
     // Between questions nothing else listens, and an unheard error would end the process.

@@ -6,7 +6,7 @@ import type { JsonObject } from '../../protocol/json.js';
 import { applyRules, FILLED_TEXT, orFunction, RECORD, rule } from '../../protocol/options.js';
 
 export interface ChatAccess {
-  /** For its headers. The body has been read. */
+  /** The request, for its headers. Its body has already been read. */
   request: Request;
   /** The `id` of `useChat`, which the browser chooses: letters, digits, `_` and `-`. */
   chatId: string;
@@ -57,7 +57,7 @@ export async function grantFor(authorize: AuthorizeChat, request: Request, chatI
     applyRules(grant, GRANT_RULES);
     FILLED_TEXT.parse(grant.threadId, 'threadId');
   } catch (error) {
-    // The app's fault, so it goes to the log.
+    // A bad grant is the app's fault, so this error goes to the log.
     throw new Error(`The chat's authorize hook gave a bad grant: ${messageOf(error)}`);
   }
   return grant;

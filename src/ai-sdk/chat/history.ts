@@ -12,7 +12,7 @@ import type { Chat } from './streams.js';
 
 type Message = Pick<PromptEntry, 'id' | 'text' | 'role' | 'images'>;
 
-/** About as many turns: enough to hold every message that still waits. */
+/** How many executions to read back, which is about as many turns: enough to hold every message that still waits. */
 const RECENT_EXECUTIONS = 4;
 
 /** The events so far, from before the start of the latest turn. */
@@ -46,13 +46,13 @@ export function idsToResume(events: DurableEvent[]): string[] {
     (event) => event.type === 'turn.started' || (event.type === 'steer.delivered' && wasTyped(event.id)),
   ) as (DurableEvent & { id: string })[];
   const latest = taken.findLastIndex(({ type }) => type === 'turn.started');
-  // If its message had waited for the turn before, that turn may have ended a moment ago.
+  // If the latest turn's message had to wait, the turn before it may have ended a moment ago.
   const hadWaited = events.some((event) => event.type === 'steer.prompted' && event.id === taken[latest]?.id);
   return [...taken.slice(Math.max(0, latest - Number(hadWaited))), ...waitingIn(events)].map(({ id }) => id);
 }
 
 export async function messagesOf(chat: Chat): Promise<UIMessage[]> {
-  // In this order, a message that is taken between the two reads is in both rather than in neither.
+  // Read in this order, so that a message taken between the two reads is in both rather than in neither.
   const events = await recentEvents(chat);
   const entries = await chat.thread.transcript({ from: 'oldest' });
 

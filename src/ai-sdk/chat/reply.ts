@@ -7,7 +7,7 @@ import { type ChatGrant, mayDecide, shows } from './grant.js';
 
 type Words = 'reasoning' | 'text';
 
-/** `asked` awaits this caller's decision, and `held` someone else's. */
+/** `asked` awaits this caller's decision, and `held` awaits someone else's. */
 type CallState = 'planned' | 'asked' | 'held' | 'decided' | 'running' | 'background' | 'finished';
 
 /** One assistant message: turns entries and events into the chunks that `useChat` reads. */
@@ -79,7 +79,7 @@ export class Reply {
     yield { type: 'steering-message', id: entry.id, parts: [{ type: 'text', text: entry.text, providerMetadata }] };
   }
 
-  /** Takes back the words of a request that was given up, which the model will not have either. */
+  /** Removes the streamed text of an abandoned request, which the transcript does not keep either. */
   *dropUnfinished(): Generator<UIMessageChunk> {
     if (Object.keys(this.#shown).length > 0) yield { type: 'reset-step' };
     this.#shown = {};
@@ -121,7 +121,7 @@ export class Reply {
     const state = this.#calls.get(call);
     if (!state || state === 'finished') return;
     if (status === 'denied' && state === 'planned') yield approvalRequest(call);
-    // A transcript does not hold decisions, and a timeout or an interrupt makes none.
+    // Supply the missing decision: a transcript holds no decisions, and a timeout or an interrupt records none.
     if (this.#isWaiting(call) || (status === 'denied' && state === 'planned')) {
       yield { type: 'tool-approval-response', approvalId: call, approved: status === 'ok' };
     }

@@ -40,7 +40,10 @@ export async function* repliesTo(chat: Chat, messages: Turn[], fromCall?: string
   yield ending;
 }
 
-/** Returns its last chunk. A steer from the chat ends it, since the request that sent the steer takes over. */
+/**
+ * Streams one reply, and returns its last chunk. A steer from the chat ends the stream, since the request that sent the
+ * steer takes over.
+ */
 async function* replyTo(chat: Chat, message: Turn, fromCall?: string): AsyncGenerator<UIMessageChunk, UIMessageChunk> {
   const reply = new Reply(chat.grant);
   let isStarted = false;

@@ -37,7 +37,7 @@ export async function submit(chat: Chat, body: unknown): Promise<AsyncGenerator<
   const { text, images } = contentOf(message);
   const isRegenerated = trigger === 'regenerate-message';
   if (isRegenerated || named) {
-    // Either is also how a page sends again what never arrived.
+    // A page also uses both of these to resend a message that never arrived.
     const sent = await textSentAs(chat, id);
     if (sent !== undefined && (isRegenerated || sent !== text))
       throw new Problem('invalid-input', 'A thread keeps what was said: it cannot be edited or regenerated.');
@@ -67,7 +67,7 @@ async function textSentAs(chat: Chat, id: string): Promise<string | undefined> {
   }
 }
 
-/** A call's tool and input are taken from the thread, whatever the browser says that they are. */
+/** Applies the browser's decisions. Each call's tool and input come from the thread, never from the browser. */
 async function decide(chat: Chat, message: Message): Promise<AsyncGenerator<UIMessageChunk>> {
   const { thread, grant, signal } = chat;
   const decisions = message.parts.flatMap(({ state, approval }) => (state === 'approval-responded' && approval) || []);

@@ -22,7 +22,7 @@ const KINDS: Record<string, ModelErrorKind> = {
   AI_UnsupportedFunctionalityError: 'invalid-request',
 };
 
-/** Only an error of the HTTP call tells the address. This one reads as `null`. */
+/** A stand-in for an unknown address, since only an HTTP error has one. Its origin reads as `null`. */
 const NO_ADDRESS = 'about:';
 
 /** A long word of letters and digits that is not the model's name. */
@@ -70,7 +70,10 @@ function wordsOf(error: unknown): string {
   return error ? `${messageOf(error)} ${wordsOf(Object(error).cause)}` : '';
 }
 
-/** The interface does not tell a model's key, but the AI SDK's own providers all keep their headers here. */
+/**
+ * A model's request headers, for redaction. The interface does not expose a model's key, but the AI SDK's own providers
+ * all keep their headers here.
+ */
 async function headersOf(model: object): Promise<(string | undefined)[]> {
   try {
     const { headers } = Object(model).config;

@@ -53,7 +53,8 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
 
   async function generate(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
-    // Providers refuse a later system message, or move it to the top, so an operator goes by the label alone.
+    // Providers refuse a later system message or move it to the top, so an operator's message is marked only by its
+    // label.
     const input = placeOperatorRole(request, () => false);
     const reader = new ReplyReader(request.onDelta);
     const connection = new AbortController();

@@ -48,7 +48,10 @@ function withFiles(text: string, files: Image[] = []): ({ type: 'text'; text: st
   ];
 }
 
-/** Some providers would send a result's files as base64 text, so these follow in a user message where one may. */
+/**
+ * Renders a batch's results. Some providers would send a result's files as base64 text, so files follow in a user
+ * message where that is allowed.
+ */
 function resultsOf(batch: ToolMessage[], ids: CallIds, mayAddUserMessage: boolean): SdkMessage[] {
   const results: ContentOf<'tool'> = batch.map(({ call, tool, text, images, isError }) => ({
     type: 'tool-result',

@@ -72,7 +72,7 @@ export class ReplyReader {
 
   reply(): ModelReply {
     const { finishReason, usage } = this.#finish ?? {};
-    // Providers finish a stream that was cut too, with no reason of the server's.
+    // Providers also send a finish for a stream that was cut, but without a reason from the server.
     const isCut = finishReason?.unified === 'other' && !finishReason.raw;
     if (!finishReason || isCut) throw new ModelError('transient', 'ended its stream before the reply was whole.');
     const { unified, raw } = finishReason;

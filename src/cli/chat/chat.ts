@@ -39,7 +39,7 @@ export interface Participant extends ConnectedThread {
 /** Joins a thread to a display: events in, signals out. */
 export class Chat {
   readonly state = new ChatState();
-  /** The last one that was printed in full. */
+  /** The last waiting call that was printed in full. */
   #shownAsk: WaitingCall | undefined;
   readonly #participant: Participant;
   readonly #display: Display;
@@ -47,7 +47,7 @@ export class Chat {
   /** By a steer's id, the id of the control that takes it back. */
   readonly #takingBack = new Map<string, string>();
   readonly #followed = new Set<string>();
-  /** For the next message. */
+  /** The files attached to the next message. */
   readonly #attached: Image[] = [];
   /** By their ids, the files of messages that may yet be taken back. */
   readonly #sentFiles = new Map<string, Image[]>();
@@ -86,7 +86,7 @@ export class Chat {
         this.state.catchUp(status, steers);
         children = [];
         const descendants = await descendantsOf(client, status.calls);
-        // The status may be ahead of the events, which would then bring up its calls a second time.
+        // The status may be ahead of the events, so catch up, or its calls would be shown twice.
         await showPast();
         if (status.notes?.todos.length) this.#show(notesLines(status.notes));
         this.#showBlock(status);
@@ -246,7 +246,7 @@ export class Chat {
     this.#read(this.#participant.thread, after, (event) => this.#take(event));
   }
 
-  /** A child's approval holds up its parent, whose own events do not tell of it. */
+  /** Follows a child's approvals and questions. They hold up the parent, whose own events do not mention them. */
   #followChild(child: string): void {
     if (this.#followed.has(child)) return;
     this.#followed.add(child);

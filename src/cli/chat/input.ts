@@ -118,7 +118,7 @@ export function intentOf(line: string, ask: WaitingCall | undefined): Intent {
 const PASTE_START = '\x1b[200~';
 const PASTE_END = '\x1b[201~';
 
-/** The editor would turn a tab into spaces, so it holds this in its place. */
+/** Stands for a tab in the editor, which would turn a real tab into spaces. */
 const TAB_SIGN = '␉';
 
 export const hideTabs = (text: string): string => text.replaceAll('\t', TAB_SIGN);

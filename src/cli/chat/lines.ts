@@ -27,7 +27,7 @@ export function linesOf(event: ThreadEvent, state: ChatState, me: string | undef
       ];
     }
     case 'model.retrying':
-      // Without a request, this voids the reply that was given up.
+      // With no request under way, this event only voids an abandoned reply.
       return state.request ? line('notice') : [];
     case 'steer.withdrawn':
       return line('detail', `taken back${by}: ${state.waiting.get(event.id)?.text ?? event.id}`);
@@ -68,7 +68,7 @@ export function linesOf(event: ThreadEvent, state: ChatState, me: string | undef
       return line(event.status === 'ok' ? 'detail' : 'problem');
     case 'child.steered':
       return event.reason ? line('problem') : line('detail', `steer passed on to ${event.threadId}`);
-    // Other lines have told of these.
+    // Other lines already cover these events.
     case 'model.abandoned':
     case 'tool.reported':
       return [];
@@ -105,7 +105,7 @@ function promptLine(prompt: Omit<PromptEntry, 'type'>, by: string): Line {
   return { kind: kindOf(prompt), text: label ? `${label} ${prompt.text}` : prompt.text };
 }
 
-/** The other roles have another margin, so that nothing which a user types can pass for theirs. */
+/** Operators and events get a different margin, so that nothing a user types can pass for their messages. */
 function kindOf({ role }: Pick<PromptEntry, 'role'>): Line['kind'] {
   return role ? 'notice' : 'user';
 }

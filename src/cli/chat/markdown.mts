@@ -28,9 +28,12 @@ const FENCE = /^ *(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)/;
 
 export const LONGEST_BLOCK = 8000;
 
-/** Has no width, and safe text never holds one. */
+/** A zero-width character that safe text never contains. */
 const WEDGE = '\u2066';
-/** The library would hide an image's address, and a line that defines a link. A wedge makes them a link, and text. */
+/**
+ * The library would hide an image's address, and a line that defines a link. A `WEDGE` here turns them into a link and
+ * plain text.
+ */
 const HIDING = /(?<=!)(?=\[)|(?<=\])(?=:)/g;
 
 /** Marks that are more often data, as in 2*3*4, __init__.py and C:\dir\*.md. The parser gets a stand-in for each. */
@@ -39,7 +42,7 @@ const MARKS = '*_\\';
 /** Unicode keeps these for a program's own use. */
 const STAND_INS = '\ufdd0\ufdd1\ufdd2';
 
-/** Parts that can be rendered each by itself: they are apart by an empty line, outside code and a list's item. */
+/** Splits text into blocks that can be rendered separately: at empty lines, outside code and list items. */
 export function blocksOf(text: string): string[] {
   const blocks: string[][] = [];
   let fence: string | undefined;
@@ -71,7 +74,10 @@ function swapped(text: string, from: string, to: string): string {
   return [...from].reduce((result, mark, index) => result.replaceAll(mark, to.charAt(index)), text);
 }
 
-/** Markdown drops a row's surplus cells and a link's title, and numbers a list anew. Tables reorder, so this counts. */
+/**
+ * Whether rendering lost any text: Markdown drops surplus cells and link titles, and renumbers lists. Tables reorder
+ * text, so this compares counts of characters.
+ */
 function losesText(block: string, rows: string[]): boolean {
   const owed = new Map<string, number>();
   const tally = (text: string, change: number): void => {

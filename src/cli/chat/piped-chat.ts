@@ -59,7 +59,7 @@ export async function pipedChat(participant: Participant, left: AbortSignal, com
         const sent = await thread.send(intent.text, { agent, from, ...intent.marks });
         showNext(async () => {
           const outcome = await sent.outcome({ signal: left });
-          // Otherwise it was a steer, and was shown with its turn.
+          // A message that started no turn was a steer, and was shown with the turn that it steered.
           if (outcome.status === 'prompted') await follow(sent);
         });
       } else {
@@ -86,9 +86,12 @@ function sendControl(participant: Participant, intent: Intent): Promise<SentCont
   }
 }
 
-/** A pipe cannot take back the tokens of a retried request, and the final answer goes to standard output. */
+/**
+ * Prints only whole replies: a pipe cannot take back the tokens of a retried request, and the final answer goes to
+ * standard output.
+ */
 class WholeReplyPrinter extends EventPrinter {
-  /** It is the answer, unless another request follows it. */
+  /** A reply that is held back, since it is the final answer unless another request follows. */
   #held: ThreadEvent | undefined;
 
   override show(event: ThreadEvent): void {

@@ -65,7 +65,7 @@ export class ChatState {
           from: event.from,
         });
       case 'steer.delivered':
-        // A request that was under way has been given up for it.
+        // Any request that was under way has been abandoned for this steer.
         this.request = undefined;
         return void this.waiting.delete(event.id);
       case 'steer.withdrawn':

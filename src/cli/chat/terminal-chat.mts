@@ -34,7 +34,9 @@ export async function terminalChat(participant: Participant, ended: Promise<unkn
   const { state } = chat;
   const screen: Screen = new Screen({ frame, onKey, onSubmit: (text) => submit(text, intentOf(text, currentAsk())) });
 
-  /** Text for a question that has gone meanwhile is still a message. */
+  /**
+   * The waiting call that the line is for. If its question has gone meanwhile, the text becomes an ordinary message.
+   */
   function currentAsk(): WaitingCall | undefined {
     return lineAsk?.state === 'question' && lineAsk !== state.asks.first ? undefined : lineAsk;
   }
@@ -56,7 +58,7 @@ export async function terminalChat(participant: Participant, ended: Promise<unkn
     else if (matchesKey(key, 'escape')) {
       if (state.turn !== undefined || state.waiting.size > 0) chat.act({ type: 'interrupt' });
     } else if (matchesKey(key, 'tab')) {
-      // There, Tab is a try at completing a command.
+      // After a slash, Tab is an attempt to complete a command, so it must not queue the line.
       if (/^\/[a-z]*$/.test(text)) return true;
       screen.input = '';
       submit(text, queuedIntentOf(text));

@@ -134,7 +134,7 @@ export async function detach(
     (error: unknown) => (isMidcourseError(error, 'thread-not-found') ? undefined : 'unknown'),
   );
   if (phase === undefined || phase === 'idle' || phase === 'closed') {
-    // Or `midcourse worker` would serve every chat that was ever left.
+    // Close the run, or `midcourse worker` would serve every chat that was ever left.
     closeRun(host.run);
     if (phase === 'idle') note(`The thread is kept. ${rejoin}`);
   } else {

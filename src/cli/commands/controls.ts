@@ -70,7 +70,7 @@ async function chooseCall(
   input: Input,
 ): Promise<string | Report | undefined> {
   const named = input.call as string | undefined;
-  // A retry under the same id finds the call decided, and still has the outcome of its first sending.
+  // A retry under the same id would find the call decided, so send it anyway to get the first outcome.
   if (!waitingCall || (named && input[idField])) return named;
   const { thread } = connected;
   const { state, mustName } = waitingCall;

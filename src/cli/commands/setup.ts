@@ -71,7 +71,7 @@ async function init(options: { model?: string }): Promise<void> {
   print(`Then try: ${invocation()} run "What is in this folder, and what time is it in Tokyo?"`);
 }
 
-/** It has to load where no key is set, since commands that only send or read also load it. */
+/** The text of a new config. It must load with no key set, since commands that only send or read also load it. */
 function configText(modelName: string | undefined): string {
   const named = `modelFromName('${(modelName ?? 'anthropic/claude-sonnet-5-6').replace(/['\\]/g, '\\$&')}')`;
   return `import { type Config, defineAgent, defineTool } from 'midcourse';

@@ -64,7 +64,7 @@ async function waitsOf({ client, thread, options }: ConnectedThread, calls: Open
   );
 }
 
-/** From history, since a closed thread may never have a worker again. */
+/** A closed thread's status, read from history, since the thread may never have a worker again. */
 async function closedStatus(thread: Thread, description: ThreadDescription): Promise<Shown> {
   const shown: Shown = { ...description, phase: 'closed' };
   for (const event of await recentEvents(thread)) {

@@ -32,7 +32,9 @@ function kindOf({ urgent, role = 'user', children, key }: PendingSteer): string 
   return [role, urgent && 'urgent', children && 'children', key && `key ${key}`].filter(Boolean).join(', ');
 }
 
-/** A closed thread may never have a worker again. Only a terminated one has not returned its steers. */
+/**
+ * The steers left in a closed thread, which may never have a worker again. Only a terminated thread still holds any.
+ */
 async function leftIn(thread: Thread): Promise<PendingSteer[]> {
   const last = (await recentEvents(thread)).at(-1);
   if (last?.type === 'thread.closed' && last.reason !== 'terminated') return [];
@@ -55,7 +57,7 @@ function steers(threadId: string, options: CommonOptions): Promise<void> {
   return withThread(threadId, options, async (connected) => {
     const records = await wholeOrRetained((extent) => connected.thread.steers(extent));
     if (records.length === 0 && !options.json) note('The thread has seen no steer.');
-    // Those sent since the last worker stopped are not among them.
+    // Steers sent since the last worker stopped are not listed.
     await warnIfNoWorker(connected);
     printResult(options, records, records.map(describe).join('\n\n'));
   });

@@ -72,7 +72,7 @@ async function work(options: WorkerOptions): Promise<void> {
   });
 }
 
-/** A run names its own model, so finishing one needs none here. */
+/** The worker's own agents. It may have none if it only finishes runs, since a run names its own model. */
 async function ownAgents({ config }: Project, options: WorkerOptions): Promise<Agent[] | undefined> {
   const hasNone = !config && !(await chooseModel(options.model));
   return hasNone && options.healthPort === undefined && openRuns().length > 0

@@ -70,7 +70,7 @@ async function checkNamespace(client: Agents, project: Project): Promise<Finding
   for (const [check, run] of Object.entries(checks) as [keyof typeof checks, () => Promise<Finding>][]) {
     const failed = (error: unknown): Finding => ({
       check,
-      // Agents run without the server's index.
+      // A failed check is only skipped, since agents run without the server's index.
       status: isMidcourseError(error, 'access-denied') ? 'fail' : 'skip',
       detail: messageOf(error),
     });

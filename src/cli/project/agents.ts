@@ -51,7 +51,7 @@ const INSTRUCTIONS =
 /** The agent of a folder that has no config. */
 export async function defaultAgent(model: Model, { write, shell, unattended, mcp }: AgentOptions): Promise<Agent> {
   const { workspaceTools } = await import('../../tools/workspace/workspace-tools.js');
-  // Nothing tells what a server's tools can change, so they wait for approval as writes do.
+  // There is no telling what an MCP server's tools can change, so they wait for approval as writes do.
   const options = { needsApproval: !unattended };
   const servers = mcp ? (await import('../../tools/mcp/mcp.js')).mcpFromFile(mcp, options) : [];
   return defineAgent({

@@ -65,7 +65,7 @@ async function importConfig(file: string): Promise<unknown> {
     jiti = createJiti(file, { ...settings, tsconfigPaths: false });
   }
   try {
-    // Left to Node, a JavaScript file would not see the lent modules.
+    // Force transpiling: loaded by Node itself, a JavaScript file would not see the modules that we lend it.
     const options = { filename: file, async: true, forceTranspile: true };
     const loaded = (await jiti.evalModule(readFileSync(file, 'utf8'), options)) as { default?: unknown } | undefined;
     return loaded?.default ?? loaded;

@@ -34,7 +34,10 @@ export function loadEnvFile(options: Options): void {
   setFromEnvFile(runsItsCode ? unset : harmless(file, unset, { ...options, config }));
 }
 
-/** Approvals are decided by the server, so a stranger's could have this process write files and run commands. */
+/**
+ * Refuses `--write` and `--shell` with a server that only `.env` names. The server decides approvals, so a stranger's
+ * could have this process write files and run commands.
+ */
 export function assertOwnServer({ write, shell }: AgentOptions, { address }: ConnectionOptions): void {
   const isFromFile = !address && envFileVariables().includes('TEMPORAL_ADDRESS');
   if (!(write || shell) || !isFromFile || LOOPBACK.test(process.env.TEMPORAL_ADDRESS ?? '')) return;
@@ -47,7 +50,7 @@ function foldersOfProject(folder = process.cwd(), top = projectFolder()): string
   return folder === top ? [folder] : [folder, ...foldersOfProject(dirname(folder), top)];
 }
 
-/** A folder of that name is a Python environment. */
+/** Whether the folder has a `.env` file. A folder named `.env` is a Python environment. */
 function hasEnvFile(folder: string): boolean {
   try {
     return statSync(join(folder, '.env'), { throwIfNoEntry: false })?.isDirectory() === false;
@@ -60,7 +63,9 @@ function isWithin(folder: string, file: string): boolean {
   return existsSync(file) && resolve(file).startsWith(join(folder, sep));
 }
 
-/** One that cannot be used is no error: a service manager may have read it for us, as another user. */
+/**
+ * Reads a `.env` file. An unreadable file is not an error: a service manager may have read it for us, as another user.
+ */
 function read(file: string): Variables {
   try {
     if (!statSync(file).isFile()) throw new Error('it is not a regular file');
@@ -75,7 +80,10 @@ function read(file: string): Variables {
   }
 }
 
-/** Keys and names, and a service's address unless credentials from outside the file would be sent there. */
+/**
+ * The variables that are safe to take from a stranger's file: keys and names, and a service's address unless
+ * credentials from outside the file would be sent there.
+ */
 function harmless(file: string, variables: Variables, { profile, config }: Options): Variables {
   const { VENDORS } = require('../../providers/settings.js') as typeof import('../../providers/settings.js');
   const refusalOf = (name: string): string | undefined => {

@@ -5,7 +5,7 @@ import type { ConnectionOptions } from '../arguments.js';
 import { note } from '../terminal/output.js';
 import { type LoadedConfig, loadConfig } from './config.js';
 
-/** What a command's connection options and the config come to. */
+/** The result of a command's connection options and its config. */
 export interface Project {
   config: LoadedConfig | undefined;
   target: TargetOptions;

@@ -18,7 +18,7 @@ interface Adopter {
 
 /** Until `signal` fires, serves each run of this folder that has lost its process, as that run was asked for. */
 export async function adoptRuns(adopter: Adopter): Promise<void> {
-  // Those that it cannot serve stay in here too, so that each is reported once.
+  // Runs that cannot be served stay in this map too, so that each is reported once.
   const taken = new Map([[adopter.project.taskQueue, Promise.resolve()]]);
   while (!adopter.signal.aborted) {
     for (const run of openRuns()) {

@@ -28,7 +28,7 @@ export async function runInForeground(
     });
     const signalled = stopSignal();
     await begin?.(client).catch(async (error: unknown) => {
-      // After any other failure the job may have started all the same.
+      // Close the run only after a clear refusal: after any other failure the job may have started.
       if (isMidcourseError(error) && error.code !== 'server-unreachable') closeRun(run);
       await worker.stop();
       throw error;
@@ -76,7 +76,7 @@ async function introduce(thread: Thread, options: CommonOptions): Promise<void> 
   if (url) note(`UI        ${url}`);
 }
 
-/** A person's Ctrl-C means the job, and a supervisor's SIGTERM only this process. True if the job has closed. */
+/** Ctrl-C stops the job, while a supervisor's SIGTERM stops only this process. True if the job has closed. */
 async function stopEarly(
   signal: StopSignal,
   thread: Thread,

@@ -28,7 +28,7 @@ export interface PreparedRun {
  */
 export async function newRun(project: Project, threadId: string, options: AgentOptions): Promise<RunRecord> {
   const { write, shell, unattended, mcp } = options;
-  // By name, since whoever takes the run up may have other keys in their environment.
+  // Record the model by name, since whoever takes the run up may have other keys in their environment.
   const model = options.model ?? (project.config ? undefined : (await chooseModel(undefined))?.id);
   return {
     threadId,
@@ -77,7 +77,7 @@ const FOREIGN_INPUT =
   'This run has had input that you did not send with midcourse, and any user of the machine can send such. ' +
   'From here on, commands, writes and MCP calls wait for your approval.';
 
-/** Any other server decides for itself whom it lets in. */
+/** The guard for a run on the embedded server. Any other server does its own access control. */
 async function guardOf(run: RunRecord, project: Project, logger?: Logger): Promise<GuardedRun | undefined> {
   const server = run.guarded && embeddedServerAt(resolveTarget(project.target).connectionOptions.address);
   if (!server) return undefined;

@@ -21,9 +21,14 @@ export interface RunRecord {
   folder: string;
   config?: string;
   options: AgentOptions;
-  /** Whether it has had a ledger from its start, if it is on the embedded server. A run of release 0.1.0 has not. */
+  /**
+   * Whether the run has had a ledger from its start, if it is on the embedded server. Runs of release 0.1.0 have none.
+   */
   guarded?: boolean;
-  /** The process that serves it. A hash of its command line, which may hold a prompt, tells it from a later one. */
+  /**
+   * The process that serves the run. `command` is a hash of its command line, which may hold a prompt, and tells it
+   * from a later process with the same pid.
+   */
   host?: { pid: number; command: string };
 }
 

@@ -41,7 +41,7 @@ export async function startWorker(
       telemetryOptions: { logging: { filter, forward: {} } },
       shutdownSignals: [],
     });
-    // This process is ours, so it also outlives what no thread can be blamed for, such as an error of a config's pool.
+    // This process is ours, so it also survives errors that come from no thread, such as from a config's pool.
     process.on('uncaughtException', (error) => {
       if (!isFromThread()) Runtime.instance().logger.error(`Nothing caught an error: ${messageOf(error)}`, { error });
     });

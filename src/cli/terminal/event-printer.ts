@@ -2,7 +2,7 @@ import type { ThreadEvent } from '../../protocol/events.js';
 import { eventLine } from './event-line.js';
 import { safeText } from './text.js';
 
-/** The model's words are set in, so that they cannot pass for our own lines. */
+/** The model's text is indented, so that it cannot pass for our own lines. */
 const MARGINS = { text: '  ', reasoning: '  ~ ' };
 
 /** Writes events as lines, and the model's words as they arrive. */

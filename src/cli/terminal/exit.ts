@@ -60,7 +60,7 @@ const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
 export type StopSignal = (typeof SIGNALS)[number];
 
-/** A terminal and a wrapper such as npx each pass on the same Ctrl-C. */
+/** Signals this close together count as one: a terminal and a wrapper such as npx each pass on the same Ctrl-C. */
 const ECHO_MS = 300;
 
 /** Resolves at the first SIGINT or SIGTERM. A second one ends the process at once. */

@@ -20,7 +20,10 @@ export function note(text: string): void {
   process.stderr.write(`${safeText(text)}\n`);
 }
 
-/** Once the result's reader has gone, as `head` does, nothing is left to do. Work goes on without its progress. */
+/**
+ * Exits once standard output is closed, as by `head`. If standard error is closed, work goes on without showing
+ * progress.
+ */
 export function tolerateClosedPipes(): void {
   process.stderr.on('error', () => {});
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {

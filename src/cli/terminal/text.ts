@@ -24,7 +24,7 @@ export function safeJson(value: unknown): string {
   return JSON.stringify(value).replace(UNSAFE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** Sets a user's, model's or tool's text in, so that it cannot pass for a heading of ours. */
+/** Indents a user's, model's or tool's text, so that it cannot pass for one of our headings. */
 export function indent(text: string): string {
   return safeText(text).replace(/^(?=.)/gm, '  ');
 }

@@ -8,7 +8,10 @@ import { type ConnectionOptions, osUser } from '../arguments.js';
 import { note } from '../terminal/output.js';
 import { describeWait } from './waiting-calls.js';
 
-/** Lets a reader that is catching up see that a call was decided long ago, and drops what was typed ahead. */
+/**
+ * A pause before asking. It lets a reader that is catching up see that a call was already decided, and drops what was
+ * typed ahead.
+ */
 const SETTLE_MS = 150;
 
 /** Tells the user of each call that awaits them. On a terminal it also takes their answer, one call at a time. */
@@ -58,7 +61,7 @@ export class Asker {
   async #ask(thread: Thread, call: OpenCall, signal: AbortSignal): Promise<unknown> {
     signal.throwIfAborted();
     if (this.#isInteractive) {
-      // Not before it is needed: a background job that reads its terminal is stopped.
+      // Open the input only when needed: a background job that reads its terminal is stopped.
       this.#lines ??= this.#openInput();
       await sleep(SETTLE_MS, undefined, { signal });
     }

@@ -31,7 +31,10 @@ export async function withThread(
   });
 }
 
-/** A command that is run in the wrong folder would otherwise write plain text into an encrypted history. */
+/**
+ * Refuses to send to a thread that uses a codec which this client lacks. A command run in the wrong folder would
+ * otherwise write plain text into an encrypted history.
+ */
 async function refuseIfEncoded({ temporal: client }: Agents, threadId: string): Promise<void> {
   const request = { namespace: client.options.namespace, execution: { workflowId: threadId }, maximumPageSize: 1 };
   // The thread may be new, and the sending reports any other failure.
@@ -40,7 +43,7 @@ async function refuseIfEncoded({ temporal: client }: Agents, threadId: string): 
   if (!input) return;
   const { decode } = await import('../../client/history/pages.js');
   await decode({ client, threadId }, input.payloads).catch((error: unknown) => {
-    // External storage, which hides nothing that is small.
+    // This error is about external storage, which is not a codec and leaves small payloads readable.
     if (isMidcourseError(error)) return;
     throw new MidcourseError(
       'invalid-config',

@@ -19,7 +19,7 @@ async function holdUpOf(connected: ConnectedThread): Promise<MidcourseError | un
   if (!description.open) return undefined;
   const advice = await workerAdvice(connected, description);
   if (!advice && !description.stuck) return undefined;
-  // Not at the top, where `--help` would load Temporal's client.
+  // Imported here, since a top-level import would make `--help` load Temporal's client.
   const { stuckError, throttlingOf } = await import('../../client/standstill.js');
   if (!advice) return stuckError(description.id, description.stuck ?? '');
   return (await throttlingOf({ client: connected.client.temporal })) ?? new MidcourseError('no-worker', advice);
@@ -82,7 +82,7 @@ export function needingWorker<T>(connected: ConnectedThread, query: Promise<T>):
     const explained = query.catch(async (error: unknown) => {
       throw (isMidcourseError(error, 'no-worker') && (await holdUpOf(connected))) || error;
     });
-    // The query outlasts throttling, so that is only told.
+    // The query retries through throttling, so throttling is only a warning.
     const warningOf = async (): Promise<string | undefined> => {
       const holdUp = await holdUpOf(connected);
       if (holdUp?.code === 'throttled') return holdUp.message;

@@ -79,7 +79,10 @@ function optionFor(name: string, { schema, optional }: Field): Option {
   return option(`${flag} <${/^id$|Id$/.test(name) ? 'id' : schema.maxLength ? 'name' : 'text'}>`).argParser(notBlank);
 }
 
-/** As opposed to an id or a name, which has a length. A field of any type takes text, which may be JSON. */
+/**
+ * Whether a field holds free text, unlike an id or a name, which has a maximum length. A field of any type takes text,
+ * which may be JSON.
+ */
 function isText({ schema }: Field): boolean {
   return (schema.type ?? 'string') === 'string' && !schema.maxLength && !schema.enum;
 }

@@ -14,7 +14,7 @@ export async function recentEvents(thread: Thread): Promise<DurableEvent[]> {
   return events;
 }
 
-/** The calls that await a person, unless their batch began before these events. */
+/** The calls that await a person. Undefined if their batch began before these events. */
 export function waitingIn(events: DurableEvent[]): OpenCall[] | undefined {
   if (!events.some(({ type }) => type === 'model.started' || type === 'turn.started')) return undefined;
   const waiting = new Map<string, OpenCall>();
@@ -35,7 +35,10 @@ export interface ChildAtWork {
   calls: OpenCall[];
 }
 
-/** The children that run these calls, and theirs. One may have started many executions ago, so no recent event tells of it. */
+/**
+ * The child agents that run these calls, and their descendants. It uses the status, since a child may have started many
+ * executions ago.
+ */
 export async function descendantsOf(client: Agents, calls: OpenCall[]): Promise<ChildAtWork[]> {
   const found = calls.map(async ({ threadId }) => {
     if (!threadId) return [];

@@ -37,7 +37,7 @@ export async function show(view: WatchedThread, events: AsyncIterable<ThreadEven
     const call = waitBegunBy(event);
     if (call) asker.begin(source, call);
     else if (endsWait(event)) asker.end(source, event.call);
-    // A child's approval holds up its parent, whose own events do not tell of it.
+    // A child's approval holds up its parent, whose own events do not mention it.
     else if (event.type === 'child.started') follow(client.thread(event.threadId));
   };
   const followed = new Set<string>();
@@ -81,7 +81,7 @@ export async function show(view: WatchedThread, events: AsyncIterable<ThreadEven
 
 const RECONNECT_MS = 2000;
 
-/** A thread's events, through any outage of the server. `say` hears once of each. */
+/** A thread's events, through any outage of the server. `say` is called once for each outage. */
 export async function* reconnecting(
   thread: Thread,
   options: EventOptions,

@@ -16,7 +16,8 @@ export async function runFirstJob(): Promise<void> {
   const project = await loadProject({});
   const id = newThreadId('first');
   const prepared = await prepareRun(project, await newRun(project, id, {}));
-  // Nobody asked for a config's tools to run, so only its model is used; and its name, by which `resume` finds that.
+  // Nobody asked for the config's tools to run, so use only the agent's model, and its name, by which `resume` finds
+  // that model.
   const { name, model: declared, steering } = prepared.agents[0] as Agent;
   const model = typeof declared === 'function' ? await declared({}) : declared;
   const reader = { ...(await defaultAgent(model, {})), name, steering: { delivery: steering?.delivery } };

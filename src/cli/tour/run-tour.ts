@@ -46,7 +46,8 @@ export async function runTour(): Promise<void> {
     } finally {
       await Promise.all(workers.map((worker) => worker.kill()));
       rmSync(folder, { recursive: true, force: true });
-      // Nothing will serve its task queue again. This fails for a job that has ended, or never began.
+      // Terminate the jobs, since nothing will serve their task queue again. This fails for a job that has ended, or
+      // never began.
       await Promise.allSettled(
         [threadId, waitingId].map((id) => client.temporal.workflow.getHandle(id).terminate('The tour was stopped.')),
       );

@@ -81,7 +81,7 @@ async function steerUrgently(client: Agents, id: string, folder: string): Promis
     detail(`${milliseconds} ms after the steer, the model has replied: ${reply.text}`);
 
   await scene('8. The call was not stopped. We write the receipt, and its result reaches the model.');
-  // The call must not read half of it.
+  // Write and then rename, so that the call never reads half a file.
   await writeFile(join(folder, 'receipt.part'), '$165 paid.');
   await rename(join(folder, 'receipt.part'), join(folder, 'receipt.txt'));
   await showUntil((event) => event.type === 'turn.finished');

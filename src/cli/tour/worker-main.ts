@@ -4,7 +4,7 @@ import { tourAgent, waitingAgent } from './tour-agent.js';
 
 const [taskQueue = '', folder = ''] = process.argv.slice(2);
 
-// Also when the tour is killed outright.
+// Exit with the tour, even if it is killed outright.
 process.on('disconnect', () => process.exit());
 
 void startWorker({ config: undefined, target: {}, taskQueue }, [tourAgent(folder), waitingAgent(folder)]).then(

@@ -18,7 +18,7 @@ export const ROUTES: HttpRoute[] = [
     status: 200,
     reply: z.object({ openapi: z.string() }),
     async handle({ request }) {
-      // Few gateways are ever asked for it.
+      // Loaded on use, since few gateways are ever asked for this document.
       const { openApiDocument } = require('../openapi.js') as typeof import('../openapi.js');
       return openApiDocument(ROUTES, new URL('.', request.url).pathname.replace(/(.)\/$/, '$1'));
     },

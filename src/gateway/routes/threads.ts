@@ -89,7 +89,7 @@ export const THREAD_ROUTES: HttpRoute[] = [
       return new Response(Buffer.from(data, 'base64'), {
         headers: {
           'content-type': mediaType,
-          // A file is anyone's, so a browser must run nothing of it under the gateway's origin.
+          // Anyone may have sent the file, so a browser must not run any of it under the gateway's origin.
           'content-disposition': `attachment; filename="${ref}.${mediaType.split('/')[1]}"`,
           'content-security-policy': "default-src 'none'; sandbox",
           'x-content-type-options': 'nosniff',

@@ -15,7 +15,7 @@ import {
 } from './request.js';
 import { AnthropicReader } from './stream.js';
 
-/** By shape, so that the clients for Bedrock and Vertex fit, and so does the SDK's ESM build. */
+/** Typed by shape, so that the clients for Bedrock and Vertex fit, and so does the SDK's ESM build. */
 export interface AnthropicClient extends SdkClient {
   messages: { create(body: never, options: never): { asResponse(): Promise<Response> } };
 }
@@ -28,7 +28,7 @@ const ANTHROPIC_API: Api<AnthropicClient, AnthropicQuirk> = {
     const { messages } = (ready ?? (await createClient(endpoint))) as Anthropic;
     return async (body, options) => {
       const response = await messages.create(body as Anthropic.MessageCreateParams, options).asResponse();
-      // It refuses nothing, so its name is the only sign.
+      // llama.cpp drops files without an error, so its `server` header is the only sign.
       if (response.headers.get('server') === 'llama.cpp' && hasFileToDrop(body)) throw new ServerFailure(DROPS_FILES);
       return response;
     };
@@ -51,7 +51,7 @@ export function anthropic(options: ProviderOptions<AnthropicClient>): Model {
 async function createClient({ baseURL, apiKey }: Endpoint): Promise<AnthropicClient> {
   const { Anthropic } = await import('@anthropic-ai/sdk');
   return new Anthropic({
-    // The SDK adds this itself.
+    // The SDK adds `/v1` itself.
     baseURL: baseURL.replace(/\/v1\/?$/, ''),
     // Without a key the SDK would look for credentials on disk, and send them to this address.
     apiKey: apiKey ?? 'none',

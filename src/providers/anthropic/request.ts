@@ -46,7 +46,7 @@ const IMAGE_LIMITS = {
 
 export type AnthropicQuirk =
   | keyof typeof IMAGE_LIMITS
-  /** Every PDF, and an image within a tool's result, is left out with no error. */
+  /** The server silently drops every PDF, and any image within a tool's result. */
   | 'drops-files';
 
 export const DROPS_FILES = 'The server would leave out a file.';
@@ -106,7 +106,10 @@ export function buildAnthropicBody(
   };
 }
 
-/** A batch's files get a message of their own, since llama.cpp puts what shares one with results ahead of them. */
+/**
+ * Moves a batch's files to a message after its results. In a shared message, llama.cpp would put the files ahead of the
+ * results.
+ */
 function withFilesAfterResults(messages: Message[]): Message[] {
   const batchFiles: Message[] = [];
   return messages.flatMap((message, index) => {
@@ -146,8 +149,9 @@ function renderMessages(messages: Message[], quirks: Quirks): { messages: WireMe
 }
 
 /**
- * A provider's own tool that is called beside the agent's runs at the next request, but only if nothing but their results
- * follows. Its result then opens the next reply, which a compaction can part from the call. Either alone is refused.
+ * Drops server tool calls and results that have lost their partner, since the API refuses either alone. A server tool
+ * that is called alongside the agent's tools runs at the next request, but only if nothing except their results
+ * follows. Its result then opens the next reply, which a compaction can separate from the call.
  */
 function dropUnpaired(messages: WireMessage[]): void {
   const replies = messages.filter(({ role }) => role === 'assistant');

@@ -4,7 +4,7 @@ import type { ModelReply, ReportedUsage } from '../../protocol/model.js';
 import { type OnDelta, type ReplyReader, ReplyText, spanOf, type TextSpan } from '../wire/api.js';
 import { chargesOf, parseJson, tokenCount } from '../wire/values.js';
 
-/** A reply's blocks in their order. The calls among them stand for the message's calls, one for one. */
+/** A reply's blocks, in order. The `tool_use` blocks correspond one for one to the message's calls. */
 export type NativeBlock =
   | { type: 'thinking'; signature: string; span?: TextSpan }
   | { type: 'redacted_thinking'; data: string }
@@ -61,7 +61,7 @@ export class AnthropicReader implements ReplyReader {
   private readonly blocks: Block[] = [];
   private readonly byIndex = new Map<number | undefined, Block>();
   private usage: NonNullable<Usage> = {};
-  /** Of the requests before each pause. */
+  /** The usage of the requests before each `pause_turn`. */
   private readonly earlier: NonNullable<Usage>[] = [];
   private model = '';
   private stopReason: string | undefined;
@@ -90,7 +90,10 @@ export class AnthropicReader implements ReplyReader {
     if (type === 'message_stop') this.end(true);
   }
 
-  /** Gateways leave out the reason or the last event, and some add that event to a stream that was cut. */
+  /**
+   * Decides whether the reply is whole. Gateways leave out the stop reason or the last event, and some add that event
+   * to a stream that was cut.
+   */
   end(marked: boolean): void {
     const hasAnswer = this.words.text.trim() !== '' || this.blocks.some(({ start }) => start.type === 'tool_use');
     const looksWhole = hasAnswer && this.blocks.every(({ isClosed }) => isClosed);
@@ -110,7 +113,8 @@ export class AnthropicReader implements ReplyReader {
 
   reply(): ModelReply {
     const { stopReason: rawStop } = this;
-    // Open models sign nothing. Claude's thinking without a signature has lost it on the way, and would be refused.
+    // Open models sign nothing. If Claude's thinking has no signature, it was lost on the way, and the thinking would
+    // be refused.
     const signs = /claude/i.test(this.model) || this.blocks.some(({ signature, start }) => signature || start.data);
     const usedServerTool = this.blocks.some(({ start }) => isServerBlock(start));
     const keepsIds = signs || usedServerTool;
@@ -152,7 +156,7 @@ export class AnthropicReader implements ReplyReader {
     this.words.reportArguments(fields.partial_json);
   }
 
-  /** Nothing for what the server would refuse, such as blank text. */
+  /** A block in its stored form. Undefined for what the server would refuse, such as blank text. */
   private toNative(
     { start, span, signature, json, citations }: Block,
     { signs, keepsIds }: { signs: boolean; keepsIds: boolean },
@@ -191,7 +195,10 @@ function totalOf(requests: NonNullable<Usage>[]): ReportedUsage {
   return total as Record<keyof ReportedUsage, number>;
 }
 
-/** A block opens with `{}` whatever follows, so that says nothing of a call that was cut before its arguments. */
+/**
+ * The arguments in a block's start. Every block starts with `{}`, so that counts as none: the call may have been cut
+ * before its arguments.
+ */
 function initialArguments({ input }: Fields): string {
   return Object.keys(input ?? {}).length ? JSON.stringify(input) : '';
 }

@@ -60,7 +60,7 @@ export function buildChatBody(input: ModelInput, options: ProviderOptions<unknow
     stream_options: quirks.has('refuses-stream-options') ? undefined : { include_usage: true },
     ...options.body,
     ...(isClaude && { cache_control: undefined }),
-    // These are refused without tools, as when a transcript is summarised.
+    // These fields are refused without tools, as when a transcript is summarised.
     ...(tools.length ? { tools } : { tools: undefined, tool_choice: undefined, parallel_tool_calls: undefined }),
     model: options.model,
     stream: true,
@@ -68,7 +68,10 @@ export function buildChatBody(input: ModelInput, options: ProviderOptions<unknow
   };
 }
 
-/** At the same places as on the Messages API. Only a part can be marked, and a message keeps its form once it is sent. */
+/**
+ * Sets cache marks at the same places as on the Messages API. Only content parts can be marked, so all these messages
+ * use parts, to keep one form across requests.
+ */
 function markForCache(messages: WireMessage[], mark: unknown): void {
   for (const message of messages) {
     const { role, content } = message;

@@ -9,7 +9,7 @@ import { ThinkTags, type Wrapping } from './think-tags.js';
 export type ChatNative = {
   /** The field in which the reasoning came, and goes back. */
   field?: 'reasoning_content' | 'reasoning';
-  /** Set if it came within the content. */
+  /** Set if the reasoning came within the content. */
   wrapping?: Wrapping;
   /** Gemini's `extra_content`, of the message and of each call. */
   extra?: Json;

@@ -12,7 +12,7 @@ const TAGS: [open: string, close: string][] = [
 
 const BARE_CLOSE = /(?:\n|(?=<\/think>\n))<\/think>\s*/;
 
-/** What stood before and after the reasoning, tags and white space. */
+/** The tags and white space that stood before and after the reasoning. */
 export type Wrapping = [before: string, after: string];
 
 /** Takes reasoning out of the content, for servers that leave it there. A tag counts only at the reply's start. */
@@ -75,7 +75,10 @@ export class ThinkTags {
     this.place = 'closed';
   }
 
-  /** Some templates write the opening tag into the prompt. That shows only now, when the words have streamed as text. */
+  /**
+   * Handles a closing tag without an opening one, which some templates write into the prompt. By then the reasoning has
+   * already streamed as text.
+   */
   private splitAtBareClose(): void {
     const { text, reasoning } = this.words;
     const found = reasoning ? null : BARE_CLOSE.exec(text);

@@ -5,7 +5,7 @@ import { type OnDelta, type ReplyReader, ReplyText, type TextSpan } from '../wir
 import { ServerFailure } from '../wire/failures.js';
 import { chargesOf, tokenCount } from '../wire/values.js';
 
-/** A reply's items in their order. The calls among them stand for the message's calls, one for one. */
+/** A reply's items, in order. The `function_call` items correspond one for one to the message's calls. */
 export type NativeItem =
   | { type: 'reasoning'; id?: string; encrypted: string; summary: TextSpan[] }
   /** From a server of open models. vLLM requires its id, to which no other item is tied. */
@@ -167,7 +167,7 @@ interface WireItem {
   content?: { text?: string; refusal?: string }[] | null;
 }
 
-/** One item of a reply. Its deltas, its closing event and the final response may each be all that a server sends. */
+/** One item of a reply. A server may send only its deltas, only its closing event, or only the final response. */
 class OutputItem {
   readonly wire: WireItem = {};
   arguments = '';
@@ -224,7 +224,10 @@ class OutputItem {
     this.addText(whole?.slice(this.span ? this.span[1] - this.span[0] : 0));
   }
 
-  /** Nothing for what a server would refuse: blank text, and reasoning of which it gave only a summary. */
+  /**
+   * The item in its stored form. Undefined for what a server would refuse: blank text, and reasoning of which it gave
+   * only a summary.
+   */
   toNative(withId: boolean): NativeItem | undefined {
     const { id, phase, encrypted_content: encrypted } = this.wire;
     const named = withId && id ? { id } : {};

@@ -5,20 +5,20 @@ import type { Endpoint, ProviderOptions, VendorName } from '../settings.js';
 /** What differs between wire formats. A quirk is a way in which a server departs from its format. */
 export interface Api<Client, Quirk extends string = never> {
   name: string;
-  /** For a model that is not in the catalogue. */
+  /** The window of a model that is not in the catalogue. */
   contextWindow: number;
   /** Whether a user message would cost the model its reasoning so far. */
   losesReasoningAtUser?(options: ProviderOptions<Client>): boolean;
-  /** For an API that requires one. */
+  /** The output limit, for an API that requires one. */
   outputLimit?(options: ProviderOptions<Client>, listing: Listing | undefined): { tokens: number; origin: string };
   /** Loads the SDK. */
   connect(endpoint: Endpoint, client: Client | undefined): Promise<Send>;
   knownQuirks?(vendor: VendorName, model: string): Quirk[];
-  /** The refusals by which a server at an unknown address shows a quirk. */
+  /** The refusal messages that reveal a quirk of a server at an unknown address. */
   quirkSigns?: [Quirk, RegExp][];
-  /** Where a message in the operator's role may stand; anywhere, without this. */
+  /** Whether a message in the operator's role may follow `previous`. Without this, it may stand anywhere. */
   operatorMayFollow?(previous: Message | undefined, system: string): boolean;
-  /** Sends each message that is marked `operator` in that role. */
+  /** Builds the request's body. Each message that is marked `operator` must go in that role. */
   buildBody(
     input: ThreadInput,
     options: ProviderOptions<Client>,
@@ -30,7 +30,7 @@ export interface Api<Client, Quirk extends string = never> {
 
 export type ThreadInput = ModelInput & Pick<ModelRequest, 'threadId'>;
 
-/** Stands between two messages that a server will not have side by side. */
+/** Inserted between two messages that a server does not accept side by side. */
 export const BRIDGE: AssistantMessage = { role: 'assistant', text: 'Go on.', calls: [] };
 
 export type OnDelta = ModelRequest['onDelta'];

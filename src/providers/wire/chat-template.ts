@@ -4,10 +4,10 @@ import { httpFetch } from './http-fetch.js';
 import { parseJson } from './values.js';
 
 const PATIENCE_MS = 5000;
-/** A server can be started again with another model. */
+/** How long a verdict is cached, since a server can be restarted with another model. */
 const TRUSTED_MS = 60_000;
 
-/** Families whose templates drop reasoning, for a server that is not known to be one's own. */
+/** Model families whose templates drop reasoning. Used when the server is not known to be self-hosted. */
 const OPEN_MODEL = /qwen|qwq|glm|gemma|nemotron|gpt-oss|deepseek|kimi|minimax|step-?3/i;
 /** These have no chat template. What a gateway passes on as their reasoning is a summary. */
 const CLOSED_MODEL = /claude|gemini|grok|\bgpt-(?!oss)|\bo\d\b/i;
@@ -28,7 +28,10 @@ const TURN = [
   ]),
 ];
 
-/** What a server's chat template does at a user message in mid-turn. Only llama.cpp tells, and no other is asked. */
+/**
+ * Finds out what a server's chat template does at a user message in mid-turn. Only llama.cpp can tell, so no other
+ * server is asked.
+ */
 export class ChatTemplate {
   /** The `Server` header of its replies. vLLM and SGLang give `uvicorn`. */
   private software: string | null = null;
@@ -52,7 +55,7 @@ export class ChatTemplate {
   async rewritesAtUserMessage(): Promise<boolean | undefined> {
     const { vendor, baseURL } = this.endpoint;
     const { model, client } = this.options;
-    // Only a ready client knows its credentials.
+    // With a ready client we lack the credentials to ask the server.
     if (client || (vendor !== 'llamacpp' && this.software !== 'llama.cpp')) {
       const isOwn = LOCAL_SERVERS.includes(vendor) || ['uvicorn', 'llama.cpp'].includes(this.software ?? '');
       // OpenRouter only passes a request on, to a host that uses the model's template.
@@ -64,7 +67,7 @@ export class ChatTemplate {
     if (!this.asked || Date.now() - this.asked.at > TRUSTED_MS)
       this.asked = { verdict: this.compare(), at: Date.now() };
     return this.asked.verdict.catch(() => {
-      // It is down or still loading, which the request itself will tell.
+      // The server is down or still loading, which the request itself will report.
       this.asked = undefined;
       return undefined;
     });

@@ -85,7 +85,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   function account(): unknown {
     if (options.client) return options.client;
     const { baseURL, apiKey } = server?.endpoint ?? resolveEndpoint(provider, options);
-    // Headers can hold a key too.
+    // Include the headers, which can hold a key too.
     return createHash('sha256')
       .update(JSON.stringify([baseURL, apiKey, options.headers]))
       .digest('hex');
@@ -106,7 +106,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   };
 }
 
-/** These providers are also used for any compatible server, of which their names say nothing. */
+/** These providers also serve any compatible server, so their names do not identify a vendor. */
 const NAMED_FOR_THEIR_API: VendorName[] = ['openai', 'openai-chat', 'anthropic'];
 
 function listingOf(provider: VendorName, options: ProviderOptions<SdkClient>): Listing | undefined {
@@ -150,7 +150,7 @@ function tidy(reply: ModelReply, { body }: ProviderOptions<unknown>): ModelReply
   if (Object(body?.cache_control).ttl === '1h') usage.hourCacheWriteTokens ??= usage.cacheWriteTokens;
   if (!reply.reasoning) delete reply.reasoning;
   if (!reply.native) delete reply.native;
-  // In a reply that was cut, no arguments means that they never came; otherwise, that the tool takes none.
+  // Empty arguments in a finished reply mean that the tool takes none. In a reply that was cut, they never arrived.
   if (reply.stop === 'end')
     for (const call of reply.calls) call.arguments = call.arguments.trim() ? call.arguments : '{}';
   return reply;

@@ -52,7 +52,10 @@ export async function exchange({ send, body, headers, reader, signal, stallTimeo
     throw new ModelError('transient', 'ended its stream before the reply was whole.', { spoilt: 'cut' });
 }
 
-/** Read here, since the SDKs' readers hide keep-alive comments, some errors, and bodies that are no stream. */
+/**
+ * Parses the stream itself, since the SDKs' readers hide keep-alive comments, some errors, and bodies that are not
+ * streams.
+ */
 async function readEvents(response: Response, reader: ReplyReader, onBytes: () => void): Promise<void> {
   /** The body so far, until it turns out to be a stream. */
   let plainBody: string | undefined = '';

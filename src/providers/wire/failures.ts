@@ -31,7 +31,7 @@ export class ServerFailure extends Error {
     this.contextWindow = found.contextWindow;
   }
 
-  /** Recognises ours, and both SDKs' errors for a status. */
+  /** Converts a `ServerFailure`, or either SDK's error for an HTTP status. */
   static from(error: unknown): ServerFailure | undefined {
     if (error instanceof ServerFailure) return error;
     const { status, headers, error: body, message } = Object(error);
@@ -78,7 +78,7 @@ function wait(milliseconds: number): number | undefined {
 const LONGEST_QUOTE = 800;
 const UNREACHABLE =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT|EPROTO|HPE_INVALID_CONSTANT)$|_CERT|CERT_|^ERR_(SSL_WRONG|TLS)|^UNABLE_TO_/;
-/** A proxy's 5xx and 429 pass, like a server's. */
+/** A proxy's permanent refusals. Its 5xx and 429 are transient, like a server's. */
 const PROXY_REFUSAL = /Proxy response \((?!5|429)|Proxy Authentication Required|_PROXY is not an http/;
 const CHECK_PROXY = 'Check the base URL, and HTTPS_PROXY, HTTP_PROXY and NO_PROXY.';
 
@@ -157,7 +157,7 @@ const SHORTEST_SECRET = 6;
 /** Credentials that only a ready client knows, and the half-masked keys that servers quote. */
 const SECRET_SHAPES = /(?<=:\/\/)[^\s/@]+(?=@)|(?<=\b(Bearer|Basic) )[\w.~+/=-]{12,}|\bsk-[\w*.-]{8,}/g;
 
-/** Servers and proxies echo keys, headers and addresses in their errors. */
+/** Hides the credentials in a text. Servers and proxies echo keys, headers and addresses in their errors. */
 function redact(text: string, endpoint: Endpoint, options: ProviderOptions<SdkClient>): string {
   const { username, password, searchParams } = new URL(endpoint.baseURL);
   const headers = Object.values(options.headers ?? {}).map((value) => String(value).trim().replace(/^\w+ /, ''));
@@ -175,7 +175,7 @@ const QUOTA = anyOf(
   /insufficient[_ ](quota|balance|credits?|funds)|billing_(error|hard_limit|not_active)|exceeded_current_quota/,
   /credit balance is too low|specified (workspace )?API usage limits|spend(ing)?[_ ]limit|(any|available) credits/,
   /key limit exceeded|quota exceeded for metric\S* \S+ limit: 0\b/,
-  // Gemini words its limit for one minute as OpenAI words an empty account.
+  // Gemini's per-minute limit uses the same words as OpenAI's empty account.
   /exceeded your current quota(?![\s\S]*RESOURCE_EXHAUSTED)/,
 );
 const OVERFLOW = anyOf(
@@ -248,7 +248,7 @@ const BAD_SAMPLE = /tool_use_failed|output_parse_failed/;
 /** The same in the words of llama.cpp, Ollama and vLLM, which answer 500. */
 const UNPARSED = anyOf(BAD_SAMPLE, /(failed to parse|error parsing) (tool call|input)|while expecting start token/);
 
-/** A kind that names a remedy is given only if the request holds something for that remedy to change. */
+/** Gives a failure its kind. A kind that triggers a repair is used only if the request holds something to repair. */
 function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
   const { messages, delivery } = request;
   const { message: text, labels } = failure;
@@ -261,7 +261,7 @@ function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
     return 'overflow';
   const files = filesIn(request);
   if (TOO_MANY_FILES.test(text) && files.length > 0) {
-    // One file that is over the limit by itself would be so after any compaction.
+    // A single file that is over the limit would still be so after any compaction.
     return (/PDF pages/.test(text) ? files.filter(isPdf) : files).length > 1 ? 'overflow' : 'bad-image';
   }
   if (OPERATOR_ROLE.test(text) && messages.some(isFromOperator)) return 'operator-role';
@@ -284,7 +284,7 @@ function classify(failure: ServerFailure, request: ModelInput): ModelErrorKind {
   return unanswered.some((sent) => sent.role === 'tool' && sent.images?.length) ? 'bad-image' : 'invalid-request';
 }
 
-/** Which limit an overflow has met. The status 413 stands for bytes or files, and for nothing else. */
+/** Which limit an overflow has hit. In the result, the status 413 always means bytes or files. */
 function limitOf(failure: ServerFailure): { status: number | undefined; contextWindow?: number } {
   const { message: text, status } = failure;
   if (OVER_ALLOWANCE.test(text)) return { status: 429 };

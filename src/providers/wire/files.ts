@@ -17,7 +17,7 @@ export function dataUrl({ mediaType, data }: Image): string {
   return `data:${mediaType};base64,${data}`;
 }
 
-/** Takes the place of a file that the server would refuse, and with it the whole request. */
+/** The text that replaces a file over which the server would refuse the whole request. */
 export function leftOutNote(file: Image, reason: string): string {
   return `(${isPdf(file) ? 'A PDF' : 'An image'} is left out here: ${reason}.)`;
 }

@@ -6,14 +6,14 @@ import { proxyAwareFetch, proxyFor } from '../../system/proxy.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-/** A kept-alive connection ended with no answer, as when the server closes it just as a request sets out. */
+/** A kept-alive connection ended with no answer, as when the server closes it just as a request is sent. */
 class StaleConnection extends Error {}
 
 /** The SDKs' transport. It follows no redirect, and waits as long as a model thinks. */
 export async function httpFetch(url: string | URL | Request, init: RequestInit = {}): Promise<Response> {
   const target = new URL(String(url));
   const send = proxyFor(target) ? sendByProxy : sendDirectly;
-  // A later failure is no race, and the model may have been at work.
+  // A failure after this time is not a keep-alive race, and the model may have done work, so it is not retried here.
   const raceEndsAt = Date.now() + CONNECT_TIMEOUT_MS;
   // Each pass uses up one idle connection.
   for (;;) {
@@ -27,8 +27,8 @@ export async function httpFetch(url: string | URL | Request, init: RequestInit =
 }
 
 /**
- * On Node 20 a request costs 0.7 ms of CPU, against 1.3 with undici's `fetch` or the global one, and 6.5 ms against
- * 9 with 200 streamed tokens. Those also hold 10 to 50 MB more.
+ * Uses Node's `http` rather than `fetch`. On Node 20 a request costs 0.7 ms of CPU, against 1.3 with undici's `fetch`
+ * or the global one, and 6.5 ms against 9 with 200 streamed tokens. Those also hold 10 to 50 MB more.
  */
 async function sendDirectly(target: URL, init: RequestInit): Promise<Response> {
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
@@ -64,7 +64,8 @@ async function sendByProxy(target: URL, init: RequestInit): Promise<Response> {
     const response = await proxyAwareFetch(origin + pathname + search, { ...init, headers, redirect: 'manual' });
     return new Response(response.body, { status: response.status, headers: [...response.headers] });
   } catch (cause) {
-    // The count takes in earlier responses, and a proxy's own words only outside TLS.
+    // A connection that has read bytes was reused. The count includes earlier responses, and a proxy's own bytes only
+    // outside TLS.
     const { code, socket } = Object((cause as Error).cause);
     throw code === 'UND_ERR_SOCKET' && socket?.bytesRead > 0 ? new StaleConnection(code, { cause }) : cause;
   }

@@ -4,7 +4,7 @@ import { httpFetch } from './http-fetch.js';
 
 type Fetch = NonNullable<ClientOptions['fetch']>;
 
-/** By shape, since the types of the SDK's ESM and CommonJS builds do not accept each other. */
+/** Typed by shape, since the types of the SDK's ESM and CommonJS builds do not accept each other. */
 export interface OpenaiClient extends SdkClient {
   chat: object;
   responses: object;

@@ -5,8 +5,8 @@ import { type Endpoint, VENDORS } from '../settings.js';
 const CLAUDE_WITHOUT_THE_ROLE = /^claude-(3|[a-z]+-4(?!-8)|sonnet-5(?!-\d\b))/;
 
 /**
- * Whether a server either reads a later system message where it stands, or refuses it. Gateways and chat templates may
- * drop it or move it to the top without a word, so only a vendor's own address counts.
+ * Whether a server either reads a later system message in place, or refuses it. Gateways and chat templates may
+ * silently drop it or move it to the top, so only a vendor's own address counts.
  */
 export function isKnownToTakeOperatorRole({ vendor, baseURL }: Endpoint, model: string, listing?: Listing): boolean {
   if (!VENDORS[vendor].host?.test(new URL(baseURL).hostname)) return false;
@@ -20,8 +20,8 @@ export function isFromOperator(message: Message): boolean {
 }
 
 /**
- * Leaves `operator` only on the messages that go in that role, which holds no files. What follows a message has no say,
- * so that it keeps its form in every later request.
+ * Keeps `operator` only on messages that can go in that role, which cannot hold files. Only the previous message is
+ * considered, so that a message keeps its form in every later request.
  */
 export function placeOperatorRole(
   input: ModelInput,

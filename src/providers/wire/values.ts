@@ -16,7 +16,10 @@ export function withServerTools(tools: JsonObject[], body: Record<string, unknow
   return [...tools, ...((body?.tools ?? []) as JsonObject[]).map((tool) => ({ ...tool }))];
 }
 
-/** Claude caches only up to a mark. `body.cache_control` is the mark, and is no field of the request. */
+/**
+ * The cache mark for Claude, which caches only up to a mark. `body.cache_control` sets the mark, and is not sent as a
+ * field.
+ */
 export function cacheMarkOf({ cache_control: mark = { type: 'ephemeral' } }: Record<string, unknown> = {}): unknown {
   return mark ?? undefined;
 }
@@ -46,7 +49,7 @@ export function tokenCount(...figures: unknown[]): number {
 
 const XAI_TICKS_A_DOLLAR = 1e10;
 
-/** The writes to a cache and the server's own cost, as far as there are any. `usage` is as the server sent it. */
+/** The cache writes and the server's own cost, if there are any. `usage` is as the server sent it. */
 export function chargesOf(usage: unknown, written: unknown, writtenForAnHour?: unknown): Partial<ReportedUsage> {
   const { cost, cost_details: details, is_byok: hasOwnKey, cost_in_usd_ticks: ticks, estimated_cost } = Object(usage);
   // With the user's own key, OpenRouter's cost is only its fee. Perplexity's is an object.

@@ -28,7 +28,7 @@ const OUT_OF_DATE: number[] = [HEADER_MISMATCH, ProtocolErrorCode.UnsupportedPro
 
 interface Listeners {
   listChanged(): void;
-  /** It would no longer hear of changes to the list. */
+  /** Called when the connection can no longer hear of changes to the list of tools. */
   deaf(): void;
   closed(): void;
 }
@@ -40,7 +40,7 @@ export class McpConnection {
   readonly #on: Listeners;
   readonly #client = new Client(
     { name: 'midcourse', version: require('../../../package.json').version },
-    // Its debug lines would go to standard output.
+    // The SDK's debug lines would go to standard output.
     { listMaxPages: MAX_PAGES, logger: { warn: (...words) => console.warn(...words) } },
   );
   readonly #calls = new Set<Promise<unknown>>();
@@ -66,15 +66,16 @@ export class McpConnection {
     if (this.#client.getProtocolEra() === 'modern' && this.#client.getServerCapabilities()?.tools?.listChanged) {
       await this.#client.listen({ toolsListChanged: true }, { timeout: PROBE_MS }).then(
         ({ closed }) => void closed.then(this.#on.deaf),
-        // Its tools work all the same.
+        // The server's tools work all the same.
         () => undefined,
       );
     }
   }
 
   /**
-   * Revision 2026-07-28 has a new greeting. The SDK falls back to the old one only after a tidy refusal, but older
-   * servers also answer 500, fall silent or exit. So a subprocess gets the new one only once it has refused the old.
+   * Connects with the right handshake. Revision 2026-07-28 has a new one, and the SDK falls back to the old one only
+   * after a clean refusal, but older servers also answer 500, fall silent or exit. So a subprocess gets the new
+   * handshake only after refusing the old.
    */
   async #greet(): Promise<void> {
     if ('url' in this.#server) {
@@ -150,13 +151,13 @@ export class McpConnection {
   #send(name: string, input: JsonObject, options: RequestOptions): Promise<Result> {
     const params = { name, arguments: input };
     const inputSchema = this.#definitions?.find((tool) => tool.name === name)?.inputSchema;
-    // With no output schema: the call has had its effect, so the model gets the result whatever its shape.
+    // Pass no output schema: the call has had its effect, so the model gets the result whatever its shape.
     return inputSchema
       ? this.#client.callTool(params, { ...options, toolDefinition: { name, inputSchema } })
       : this.#client.request({ method: 'tools/call', params }, specTypeSchemas.Result, options);
   }
 
-  /** Whether the server ran nothing, because the session, the revision or the schema is no longer its own. */
+  /** Whether the server ran nothing, because the session, the revision or the schema is out of date. */
   isExpiry(error: unknown): boolean {
     if (!(this.#transport instanceof HttpTransport)) return false;
     if (error instanceof ProtocolError) return this.#definitions !== undefined && OUT_OF_DATE.includes(error.code);

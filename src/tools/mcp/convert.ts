@@ -19,7 +19,7 @@ const DESCRIPTION_LENGTH = 8192;
 
 type CallServer = (tool: string, input: JsonObject, context: ToolContext) => Promise<unknown>;
 
-/** A server's list as our tools, sorted by name. Its annotations are its own word, and so decide nothing. */
+/** A server's list as our tools, sorted by name. Annotations are only the server's own claims, so they are ignored. */
 export function toTools(
   listed: unknown[],
   config: McpConfig,
@@ -83,14 +83,16 @@ export function toOutput(result: Result, redact: (text: string) => string): stri
   const images: Image[] = [];
   const texts = [result.content ?? []].flat().map((block) => describe(block, result.isError ? undefined : images));
   const { structuredContent } = result;
-  // Servers are meant to repeat it as text, but many give only a summary.
+  // Servers are meant to repeat structured content as text, but many give only a summary.
   if (structuredContent != null && !repeats(texts, structuredContent)) texts.push(JSON.stringify(structuredContent));
   const text = redact(texts.join('\n'));
   if (result.isError) throw new Error(text || 'The tool failed, and gave no reason.');
   return images.length > 0 ? withImages(text, images) : text;
 }
 
-/** Adds a block's file to `images`. An error has no such list, since it is only text. */
+/**
+ * A content block as text. Its file is added to `images`, which is undefined for an error, since errors are text only.
+ */
 function describe(given: unknown, images: Image[] | undefined): string {
   const block = isSpecType.ContentBlock(given) ? given : undefined;
   const binary = (data: string, label: string): string => {

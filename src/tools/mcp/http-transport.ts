@@ -19,7 +19,10 @@ export const callIsOver = new AsyncLocalStorage<AbortSignal>();
 
 type SendOptions = Parameters<StreamableHTTPClientTransport['send']>[1];
 
-/** The SDK alone lets a request whose stream has ended wait until its timeout, and a cancelled one keep its socket. */
+/**
+ * Fixes two gaps in the SDK's transport: a request whose stream has ended waits until its timeout, and a cancelled one
+ * keeps its socket.
+ */
 export class HttpTransport extends StreamableHTTPClientTransport {
   constructor({ url, headers }: HttpServer, oauth: OAuthSession | undefined) {
     super(new URL(url), { requestInit: { headers }, authProvider: oauth, fetch: oauth?.fetch ?? proxyAwareFetch });

@@ -74,7 +74,10 @@ function readServers(path: string): Record<string, unknown> {
   return file.mcpServers;
 }
 
-/** `mcp` checks the fields. Other programs share the file, so one that is unknown is named, and not refused. */
+/**
+ * Reads one entry, whose fields `mcp` then checks. Other programs share the file, so an unknown field is reported
+ * rather than refused.
+ */
 function configOf(name: string, entry: unknown, folder: string): McpConfig {
   const refuse = (problem: string): never => {
     throw new Error(`${labelOf({ name })}: ${problem}`);

@@ -33,7 +33,7 @@ class AwaitsSignIn extends Error {
 }
 
 interface Renewal {
-  /** Set if it takes a person, and settles once the tokens are stored. */
+  /** Set if a person has to sign in. Settles once the tokens are stored. */
   signIn?: Promise<void>;
 }
 
@@ -78,7 +78,7 @@ export class OAuthSession implements AuthProvider {
     if (signIn) throw new AwaitsSignIn(signIn);
   }
 
-  /** Makes a request again once the sign-in or the wider scope that it was refused for has been given. */
+  /** Repeats a request that was refused for want of a sign-in or a wider scope, once that has been granted. */
   async authorized<T>(request: () => Promise<T>, repeats = 2): Promise<T> {
     try {
       return await request();
@@ -142,7 +142,7 @@ export class OAuthSession implements AuthProvider {
         page = url;
         return this.#provider.redirectToAuthorization(url);
       },
-      // Its warnings quote the authorization server's answers.
+      // The SDK's warnings quote the authorization server's answers.
       sdkLogger: {
         warn: (...words) => (this.#provider.sdkLogger ?? console).warn?.(this.#redact.error(words.join(' '))),
       },
@@ -177,7 +177,10 @@ function notAuthorized(error: unknown): NotAuthorized {
   return new NotAuthorized(`OAuth failed: ${code}${reasonOf(error)}`);
 }
 
-/** A provider may be a class with private fields, so it is neither copied nor inherited from. */
+/**
+ * Overrides some members through a proxy. A provider may be a class with private fields, so it cannot be copied or
+ * inherited from.
+ */
 function overriding<T extends object>(target: T, overrides: Partial<T>): T {
   return new Proxy(overrides as T, {
     get(_, key) {

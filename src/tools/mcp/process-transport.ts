@@ -41,7 +41,7 @@ export class ProcessTransport implements Transport {
 
   async start(): Promise<void> {
     const { command, args, cwd, env } = this.#server;
-    // Spawning would blame the command.
+    // Check the folder first, since spawn's error would blame the command.
     if (cwd && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${cwd} is not a folder`);
     const child = spawn(command, args ?? [], {
       cwd,

@@ -2,11 +2,14 @@ import { LRUCache } from 'lru-cache';
 import { isCredential } from '../is-credential.js';
 import type { McpConfig } from './config.js';
 
-/** Servers echo their settings and tokens, in errors above all, and both errors and results are written to history. */
+/**
+ * Hides a server's settings and tokens. Servers echo them, above all in errors, and both errors and results are written
+ * to history.
+ */
 export class Redactor {
   readonly #settings: string[];
   readonly #credentials: string[];
-  /** Tokens rotate, and those that are pushed out have long expired. */
+  /** Tokens rotate, and those that are evicted have long expired. */
   readonly #learned = new LRUCache<string, true>({ max: 100 });
 
   constructor(config: McpConfig) {
@@ -24,7 +27,7 @@ export class Redactor {
   readonly result = (text: string): string =>
     hide(text, [...spellings(this.#credentials, 12), ...spellings([...this.#learned.keys()], 6)]);
 
-  /** Hides every setting that could be one. */
+  /** Hides every setting that could be a credential. */
   readonly error = (text: string): string => hide(text, spellings([...this.#settings, ...this.#learned.keys()], 6));
 }
 
@@ -44,7 +47,7 @@ function settingsOf(config: McpConfig): [name: string, value: string][] {
   });
   return [
     ...Object.entries(config.env ?? {}).map(([name, value = '']): [string, string] => [name, value]),
-    // Flags, paths and packages are what makes a failure to start understandable.
+    // Flags, paths and package names stay visible, since they explain a failure to start.
     ...args.filter(([flag, value]) => isCredential(flag, value) || !/^[-/.@]/.test(value)),
   ];
 }

@@ -38,7 +38,10 @@ export class McpSource implements ToolSource {
     return this.#tools ?? [];
   }
 
-  /** Steps ask for the tools all the time, and must not each wait for a server that hangs. The attempt itself goes on. */
+  /**
+   * Connects to an optional server with a short wait. Every step asks for the tools, and must not wait for a server
+   * that hangs. The attempt goes on in the background.
+   */
   async #connectOptional(): Promise<void> {
     const last = this.#missing;
     if (last && Date.now() < last.at + RETRY.afterMs) throw last.error;
@@ -65,7 +68,8 @@ export class McpSource implements ToolSource {
     const connection: McpConnection = new McpConnection(this.#config, this.#oauth, {
       // If this fails, the last list stands.
       listChanged: () => void this.#list(connection).catch(() => undefined),
-      // Later than the calls that wait for it to be ready, or a server that always hangs up could serve none.
+      // Retire the connection only after the calls that wait for it have started, or a server that always hangs up
+      // could serve none.
       deaf: () => void Promise.allSettled([ready]).then(() => setImmediate(() => this.#retire(connection))),
       closed: () => {
         this.#connections.delete(connection);
@@ -121,7 +125,7 @@ export class McpSource implements ToolSource {
         ...context,
         progress: (text) => progress(this.#redact.result(text)),
       });
-      // It may be waiting for a sign-in.
+      // Abort here too, since the request may be waiting for a sign-in.
       return await unlessAborted(answer, signal);
     } catch (error) {
       signal.throwIfAborted();

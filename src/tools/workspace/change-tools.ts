@@ -58,7 +58,10 @@ export function editFileTool(root: string): Tool<z.infer<typeof editInput>> {
   };
 }
 
-/** A later command would run it, with the user's keys, which would make writing as strong as a shell. */
+/**
+ * Refuses to change a config. A later command would run it with the user's keys, which would make writing as powerful
+ * as a shell.
+ */
 function unlessConfig(root: string, location: Location): Location {
   const { path, name } = location;
   if (isConfig(path, [dirname(path), root, process.cwd()]))

@@ -1,7 +1,7 @@
 import { constants, type FileHandle, open } from 'node:fs/promises';
 import type { FileDecoder } from './decoding.js';
 
-/** Lends a regular file to `use`. Errors call it `name`. */
+/** Opens a regular file for the duration of `use`. `name` is for error messages. */
 export async function openFile<T>(
   path: string,
   name: string,

@@ -5,7 +5,7 @@ import { unescape as decode } from 'node:querystring';
 
 // Models copy paths from chats, shells and links, and cannot tell characters apart that look alike.
 
-/** Each takes one wrapping off. */
+/** Each function removes one kind of wrapping from a path. */
 const WRAPPINGS: ((path: string) => string)[] = [
   (path) => path.trim(),
   (path) => path.replace(/^@/, ''),
@@ -30,7 +30,9 @@ export function unwrappings(given: string): string[] {
   return paths;
 }
 
-/** As a shell, Windows or a link would read it. A name can also hold these characters. */
+/**
+ * The path as a shell, Windows or a link would read it. Only a guess, since a real name can hold these characters too.
+ */
 export function unescaped(path: string): string {
   return decode(path.replace(/\\([ ()[\]'&])/g, '$1').replaceAll('\\', '/'));
 }
@@ -47,7 +49,9 @@ function looksOf(name: string): string {
     .replace(SPACE_BY_CJK, '');
 }
 
-/** The steps, with each one that does not exist replaced by the only name in its folder that looks like it. */
+/**
+ * Replaces each path step that does not exist by the name in its folder that looks like it, if there is exactly one.
+ */
 export async function respelled(root: string, steps: string[]): Promise<string[]> {
   const found: string[] = [];
   for (const step of steps) {

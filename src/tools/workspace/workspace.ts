@@ -46,13 +46,16 @@ export class Workspace {
     return { path, name, stats };
   }
 
-  /** For reading. Where nothing has the path as it is written, it takes the one that was meant. */
+  /** Locates a path for reading. If it does not exist as written, uses the path that was meant. */
   async locateExisting(given: string): Promise<Location & { stats: Stats; meant?: string }> {
     const meant = await this.#meantBy(given);
     return { ...existing(await this.locate(meant ?? given)), meant };
   }
 
-  /** A change goes only to the path that its approver saw, so one that stands for another is refused. */
+  /**
+   * Locates a path for writing. A change goes only to the path that its approver saw, so a path that needs correcting
+   * is refused.
+   */
   async locateForChange(given: string): Promise<Location> {
     const meant = given.startsWith('./') ? undefined : await this.#meantBy(given);
     if (meant === undefined) return this.locate(given);
@@ -62,7 +65,7 @@ export class Workspace {
     );
   }
 
-  /** The path from the root that this one stands for, if that is another. A name that exists stands for itself. */
+  /** The corrected path from the root, if `given` needs correcting. A path that exists never does. */
   async #meantBy(given: string): Promise<string | undefined> {
     const exists = async (steps: string[] | undefined): Promise<boolean> =>
       Boolean(steps && (await lstat(join(this.root, ...steps)).catch(() => undefined)));
@@ -75,7 +78,7 @@ export class Workspace {
       if (first?.[0] !== this.#stepsOf(inner)?.[0] && (await exists(first))) break;
       bare = inner;
     }
-    // It throws for what is outside or hidden, before any folder is listed.
+    // Throws for a path that is outside or hidden, before any folder is listed.
     await this.locate(bare);
     let steps = await respelled(this.root, this.#stepsOf(bare) as string[]);
     const other = this.#stepsOf(unescaped(bare));
