@@ -30,10 +30,10 @@ export async function loadAgent(services: Services, attempt: Attempt, input: Loa
   const { threadId, runId, context } = attempt;
   // An agent's context functions are called once a turn, however often a request is retried.
   if (context.info.attempt === 1 && !input.isBegun) services.catalog.forget(threadId);
-  const loading = currentDefinition(services, threadId, input);
+  const load = (): Promise<Definition> => currentDefinition(services, threadId, input);
   const definition = context.info.isLocal
-    ? await unlessAborted(loading, AbortSignal.timeout(LOCAL_PATIENCE_MS)).catch(() => undefined)
-    : await loading.catch(async (error: Error) => {
+    ? await unlessSlow(services, context, load).catch(() => undefined)
+    : await load().catch(async (error: Error) => {
         // The failing turn has no definition, so the error carries what it needs to announce the failure.
         const searchable = await services.searchAttributes.exist(context.client);
         throw Object.assign(error, { detail: { notifies: services.notifies || undefined, searchable } });
@@ -43,6 +43,16 @@ export async function loadAgent(services: Services, attempt: Attempt, input: Loa
   const trace = !input.rerun && turn && services.turnSpans.start({ threadId, runId, turn, agent: definition.name });
   const news = announced(services, definition, input);
   return trace ? { ...news, trace } : news;
+}
+
+/** Only the agent's own code is timed. What a worker finds out once in its life comes first. */
+async function unlessSlow(
+  services: Services,
+  { client }: Context,
+  load: () => Promise<Definition>,
+): Promise<Definition | undefined> {
+  await Promise.all([services.searchAttributes.exist(client), services.codecGrowth()]);
+  return unlessAborted(load(), AbortSignal.timeout(LOCAL_PATIENCE_MS));
 }
 
 async function currentDefinition(services: Services, threadId: string, input: LoadAgentInput): Promise<Definition> {

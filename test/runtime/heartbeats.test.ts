@@ -22,7 +22,7 @@ test('by default a request and a call beat every 15 s, and count as lost after 3
   const t = await setUp([calls('work'), 'Done'], { tools: [tool('work')] });
   await (await t.startJob()).result();
   const { events } = await t.handle.fetchHistory();
-  const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []).slice(1);
+  const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
   expect(scheduled.map(({ heartbeatTimeout }) => Number(heartbeatTimeout.seconds))).toEqual([32, 40, 32]);
   expect(timers.mock.calls.filter(([, ms]) => ms === 15_000)).toHaveLength(3);
 });

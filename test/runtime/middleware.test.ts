@@ -32,7 +32,7 @@ test('hooks wrap each request and call in order, inside the activities that ther
     ...['a model true 1.1 acme', 'b model true 1.1 acme', 'a model true 1.2 acme', 'b model true 1.2 acme'],
     ...['a finish Done', 'b finish Done'],
   ]);
-  expect(await activitiesIn(t.handle)).toBe(4);
+  expect(await activitiesIn(t.handle)).toBe(3);
 });
 
 test('what a tool hook redacts never reaches history, and a call that is deferred stays so', async () => {

@@ -46,7 +46,7 @@ test('bad arguments, an unknown tool, a throw and a timeout each become a result
   expect(ran).toEqual(['throws', 'aborted']);
   const { events } = await t.handle.fetchHistory();
   const activities = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
-  expect(activities).toEqual(['midcourse:definition', 'midcourse:request', 'throws', 'hangs', 'midcourse:request']);
+  expect(activities).toEqual(['midcourse:request', 'throws', 'hangs', 'midcourse:request']);
 });
 
 test('nothing runs from a reply that was cut at its length limit', async () => {
@@ -173,7 +173,7 @@ test('an inline tool schedules no activity, and has the same events', async () =
     { type: 'tool.finished', status: 'ok', text: 'quick done' },
   ]);
   const { events } = await t.handle.fetchHistory();
-  expect(events.filter((event) => event.activityTaskScheduledEventAttributes)).toHaveLength(3);
+  expect(events.filter((event) => event.activityTaskScheduledEventAttributes)).toHaveLength(2);
 });
 
 test('a tool with a task queue of its own waits for a worker there', async () => {
