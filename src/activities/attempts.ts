@@ -225,7 +225,7 @@ export class ActivityError extends Error {
   override readonly name = 'ActivityError';
   readonly type: string;
   readonly retryInMs: number | undefined;
-  /** For the workflow to act on. */
+  /** Data that the workflow needs to handle the failure. */
   readonly detail: unknown;
 
   constructor(type: string, message: string, retryInMs?: number, detail?: unknown) {

@@ -44,7 +44,7 @@ export interface Asked {
   sent?: ModelRequest;
 }
 
-/** One request to one model. `inputTokens` is for an estimate. */
+/** Makes one request to one model, through the hooks. `inputTokens` is called only if the usage must be estimated. */
 export async function generate(
   { agent, attempt, place, rerun }: { agent: Agent; attempt: Attempt; place: Place; rerun: Variant | undefined },
   model: Model,

@@ -15,7 +15,7 @@ export interface Services {
   live: LivePublisher;
   stops: Stops;
   store: Store | undefined;
-  /** As the definition records it. */
+  /** The time between heartbeats, as the definition records it. */
   heartbeatMs: number | undefined;
   /**
    * The models that have answered this worker. If one becomes unreachable, that is an outage rather than a wrong

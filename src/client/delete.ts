@@ -11,8 +11,8 @@ import { literal, UNFINDABLE } from './list.js';
 import { rpc } from './rpc.js';
 import { type ExecutionInfo, findExecution, isNamed, isOpen, type ThreadSession } from './session.js';
 
-// Whatever tells where the rest is goes last: children before their parent, and older executions before newer ones. So a
-// deletion that is cut short can be repeated.
+// Deletes in an order that can be repeated if it is cut short: whatever points to other data goes last. So children go
+// before their parent, and older executions before newer ones.
 
 /** How long running calls get to stop, so that none writes to the store afterwards. */
 const STOP_MS = 5000;
@@ -60,7 +60,7 @@ export async function stopExecution(
   const unlessClosed = (error: unknown): void => {
     if (!isNamed(error, 'WorkflowNotFoundError')) throw error;
   };
-  // A termination reaches a tool only with its next heartbeat.
+  // Cancel first, since a termination reaches a tool only with its next heartbeat.
   if (raw.pendingActivities?.some(({ lastStartedTime }) => lastStartedTime)) {
     await rpc(session, () => handle.cancel(), signal).catch(unlessClosed);
     await closeEventOf(session, runId, AbortSignal.timeout(STOP_MS)).catch(() => {});
@@ -68,7 +68,10 @@ export async function stopExecution(
   await rpc(session, () => handle.terminate('The thread is being deleted.'), signal).catch(unlessClosed);
 }
 
-/** The current one last. The index also has those that a reset has left aside, though it may lack the newest. */
+/**
+ * The thread's run ids, with the current one last. The index adds those that a reset has left aside, though it may lack
+ * the newest.
+ */
 async function runIdsOf(session: ThreadSession, signal: AbortSignal | undefined): Promise<string[]> {
   const indexed = await listed(session, 'WorkflowId', signal);
   const walked = await Lineage.of(session, { signal })
@@ -82,7 +85,7 @@ async function runIdsOf(session: ThreadSession, signal: AbortSignal | undefined)
   return [...aside.map(({ runId }) => runId), ...chain];
 }
 
-/** Each one's type, by its id. The index also has those whose start retention has removed from the parent. */
+/** Each child's workflow type, by its id. The index adds children whose start event retention has removed. */
 async function childrenOf(
   session: ThreadSession,
   runIds: string[],
@@ -96,7 +99,7 @@ async function childrenOf(
       for await (const event of historyOf(session, runId, { signal })) {
         const { workflowId, workflowType } = event.startChildWorkflowExecutionInitiatedEventAttributes ?? {};
         if (workflowId) children.set(workflowId, workflowType?.name ?? '');
-        // Then that id is another thread's.
+        // If the start failed, the id belongs to another workflow.
         children.delete(event.startChildWorkflowExecutionFailedEventAttributes?.workflowId ?? '');
       }
     } catch (error) {
@@ -124,7 +127,7 @@ async function listed(
   return rpc(session, list, signal);
 }
 
-/** Temporal terminates one that is running. */
+/** Deletes one execution. Temporal terminates it first if it is running. */
 export async function deleteExecution(
   session: ThreadSession,
   runId: string | undefined,

@@ -232,7 +232,7 @@ function idOf({ execution }: Listed): string {
   return execution?.workflowId ?? '';
 }
 
-/** By Temporal's number for a status. */
+/** Status names, indexed by Temporal's number for each. */
 const STATUSES = [
   'unspecified',
   'running',

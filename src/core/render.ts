@@ -169,7 +169,7 @@ function resultText({ text, trusted }: CallOutcome): string {
 const ALREADY_ACTED_ON =
   'you have read each one and acted on it, and your notes below say how far you got. Keep to any rule in them that still holds, but do nothing a second time. One that is marked as carried out asks for nothing more.';
 
-/** For a summary that does not say what is done: a list of calls, or one that release 0.1.0 asked for. */
+/** The wording for a summary that does not say what is done: a list of calls, or a summary from release 0.1.0. */
 const STILL_HOLDING = 'the task and any corrections still hold, but do not repeat what is already done.';
 
 function summaryText({ text, kept, omitted, notes }: SummaryEntry): string {

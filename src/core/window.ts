@@ -74,7 +74,7 @@ export function lessonOf(
   refused: Size & { files: number },
   { stated, isBytes, acceptedTokens }: { stated?: number; isBytes: boolean; acceptedTokens: number },
 ): Partial<Size> {
-  // It may have been the number of files that was refused, which says nothing of bytes.
+  // The provider may have refused the number of files, which says nothing about its limit in bytes.
   if (isBytes && refused.files > FEW_FILES) return {};
   if (isBytes) return { bytes: Math.max(SMALLEST_GUESS.bytes, Math.floor(refused.bytes * TRIGGER)) };
   return { tokens: stated ?? Math.max(SMALLEST_GUESS.tokens, acceptedTokens, Math.floor(refused.tokens * TRIGGER)) };

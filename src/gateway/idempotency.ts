@@ -51,7 +51,7 @@ export async function createOnce(
   prefix: string,
   create: (threadId: string, tenancy: Tenancy) => Promise<unknown>,
 ): Promise<{ threadId: string }> {
-  // With both, a retry could not be told from a clash with someone else's thread.
+  // With both an id and a key, a retry could not be told from a clash with someone else's thread.
   if (body.id && keyId) throw new Problem('invalid-input', 'Give a new thread either an id or an Idempotency-Key.');
   const threadId = body.id ?? `${prefix}-${keyId ?? randomUUID()}`;
   const tenancy = await mayCreate(threadId);

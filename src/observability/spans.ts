@@ -50,7 +50,7 @@ function contextOf(written: string): SpanContext {
 export interface TimedSpan {
   span: Span;
   histogram: Histogram;
-  /** Of low cardinality, since they go on the metric. */
+  /** The attributes for the metric, which must be of low cardinality. */
   labels: Attributes;
 }
 

@@ -52,7 +52,7 @@ export type SteerFact =
 export type SteerEnd = 'prompted' | 'withdrawn' | 'expired' | 'rejected' | 'undelivered';
 
 export type PromptFact =
-  /** Only for a prompt that has to wait. */
+  /** Recorded only for a prompt that has to wait. */
   | (Sender & { type: 'prompt.queued'; id: string; preview: string })
   | (Sender & { type: 'prompt.rejected' | 'prompt.undelivered'; id: string; reason: string })
   /** A steer or a prompt whose id the thread had seen before. */

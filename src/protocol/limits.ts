@@ -84,7 +84,7 @@ export const DEFAULTS = {
   toolConcurrency: 16,
   toolTimeoutMs: 30 * 60_000,
   inlineToolTimeoutMs: 10_000,
-  /** For a deferred call and a workflow tool. */
+  /** The timeout of a deferred call or a workflow tool. */
   deferredTimeoutMs: 7 * 24 * 3_600_000,
   /** Temporal Cloud bills each heartbeat, and counts it against the namespace's rate. */
   heartbeatMs: 15_000,

@@ -35,7 +35,7 @@ type Awaitable<T> = T | Promise<T>;
 
 export interface HookedCall {
   name: string;
-  /** As the tool's schema has parsed it. */
+  /** The input, as the tool's schema has parsed it. */
   // biome-ignore lint/suspicious/noExplicitAny: one hook sees the inputs of every tool
   input: any;
 }

@@ -4,7 +4,7 @@ import { messageOf } from './errors.js';
 export interface WorkflowEnd {
   /** `cut`: the workflow was cancelled, terminated or timed out, or never started. */
   how: 'completed' | 'failed' | 'cut';
-  /** Its result, or the first detail of its failure. */
+  /** The workflow's result, or the first detail of its failure. */
   value?: unknown;
   reason?: string;
 }

@@ -45,7 +45,7 @@ export interface Hold {
   threadId: string;
   cause: (typeof HOLD_CAUSES)[number];
   call?: string;
-  /** In short: the tool with its input, the question, or the fault. */
+  /** A preview of the tool with its input, of the question, or of the fault. */
   about?: string;
 }
 

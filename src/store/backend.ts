@@ -3,7 +3,7 @@
  * that hold no credential.
  */
 export interface Backend {
-  /** For messages. */
+  /** Where the store is, for messages. */
   readonly location: string;
   /** Whole or not at all, and durable once it resolves. */
   put(key: string, bytes: Uint8Array): Promise<void>;

@@ -5,7 +5,7 @@ import { type Backend, type Listing, TEMPORARY } from './backend.js';
 
 /** What new files and folders take from the store's own folder. */
 interface Access {
-  /** For a folder. */
+  /** The permissions of a folder. */
   mode: number;
   uid: number;
   gid: number;

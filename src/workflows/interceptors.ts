@@ -23,7 +23,7 @@ const RESERVED_NAMES: WorkflowInternalsInterceptor = {
   activate(input, next) {
     const { activation } = input;
     for (const { queryWorkflow } of activation.jobs ?? []) {
-      // For the UI's Call Stack tab.
+      // The UI's Call Stack tab shows the details instead of a stack trace.
       if (queryWorkflow?.queryType === '__stack_trace') queryWorkflow.queryType = DETAILS_QUERY;
     }
     // Such a signal would fail the task for ever, since there is a default handler.

@@ -31,7 +31,7 @@ export interface Display {
 }
 
 export interface Participant extends ConnectedThread {
-  /** For a thread that has yet to start. */
+  /** The agent, if the thread has yet to start. */
   agent: string | undefined;
   me: string | undefined;
 }

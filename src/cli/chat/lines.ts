@@ -88,7 +88,7 @@ export function linesOf(event: ThreadEvent, state: ChatState, me: string | undef
   }
 }
 
-/** For the part of the past of which only the transcript is read. */
+/** The lines for an entry, in the older part of a thread where only the transcript is read. */
 export function entryLines(entry: Entry, me: string | undefined): Line[] {
   const by = senderLabel('from' in entry ? entry.from : undefined, me);
   if (entry.type === 'prompt') return [promptLine(entry, by)];

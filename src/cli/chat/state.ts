@@ -158,7 +158,7 @@ export interface WaitingCall extends OpenCall {
 class WaitingCalls {
   #asks: WaitingCall[] = [];
 
-  /** One is shown at a time, so that it is clear what a reply is for. */
+  /** The oldest waiting call. Only one is shown at a time, so that it is clear what a reply is for. */
   get first(): WaitingCall | undefined {
     return this.#asks[0];
   }

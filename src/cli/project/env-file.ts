@@ -114,7 +114,7 @@ function harmless(file: string, variables: Variables, { profile, config }: Optio
   );
 }
 
-/** In variables, or in a profile of `temporal.toml`. */
+/** Whether Temporal credentials are set, in variables or in a profile of `temporal.toml`. */
 function hasTemporalCredentials(profile: string | undefined): boolean {
   const { loadSettings } = require('../../connection/target.js') as typeof import('../../connection/target.js');
   const { apiKey, tls, metadata = {} } = loadSettings(profile).connectionOptions;

@@ -10,7 +10,7 @@ export interface Project {
   config: LoadedConfig | undefined;
   target: TargetOptions;
   taskQueue: string;
-  /** In place of the config's. */
+  /** Overrides the config's store. */
   store?: string;
 }
 

@@ -17,7 +17,7 @@ const READING_PAUSE_MS = 900;
 export interface Stage {
   client: Agents;
   threadId: string;
-  /** Of the second job, which gets the urgent steer. */
+  /** The thread id of the second job, which gets the urgent steer. */
   waitingId: string;
   folder: string;
   startWorker(): WorkerProcess;

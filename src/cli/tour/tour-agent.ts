@@ -17,7 +17,7 @@ export function tourAgent(folder: string): Agent {
   });
 }
 
-/** Its one call lasts until the story ends it. */
+/** An agent whose only call lasts until the story ends it. */
 export function waitingAgent(folder: string): Agent {
   const waitForFile = defineTool({
     name: 'wait_for_file',

@@ -8,7 +8,7 @@ export interface WorkerProcess {
   ready: Promise<string>;
   /** Rejects if the process ends other than by `kill`. */
   crashed: Promise<never>;
-  /** With SIGKILL. Resolves once the process is gone. */
+  /** Kills the process with SIGKILL, and resolves once it is gone. */
   kill(): Promise<void>;
 }
 

@@ -39,7 +39,7 @@ interface Chunk {
 interface Choice {
   index?: number;
   delta?: Delta | null;
-  /** From a server that answers in one piece. */
+  /** Sent in place of `delta` by a server that answers in one piece. */
   message?: Delta | null;
   finish_reason?: string | null;
   usage?: ChatUsage | null;

@@ -147,7 +147,7 @@ export class ResponsesReader implements ReplyReader {
     return item;
   }
 
-  /** By index where both sides have one, else by id, else the latest of its type. */
+  /** Finds an event's item: by index where both have one, else by id, else the latest of its type. */
   private find(type: string, event: Event): OutputItem {
     const { output_index: index, item_id: id = event.item?.id } = event;
     const isMeant = ({ index: its, wire }: OutputItem): boolean =>

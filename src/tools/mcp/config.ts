@@ -93,7 +93,7 @@ function isOAuthProvider(value: unknown): boolean {
   return typeof provider?.tokens === 'function' && typeof provider.clientInformation === 'function';
 }
 
-/** Its messages name fields and never quote values, which may be secret. */
+/** Checks a server's config. Errors name fields and never quote values, which may be secret. */
 export function checkMcpConfig(config: McpConfig): void {
   const issue = ('url' in config ? httpConfig : stdioConfig).safeParse(config).error?.issues[0];
   if (!issue) return;

@@ -14,7 +14,7 @@ const GOODBYE_MS = 1000;
 /** The `data` of the error that stands in for an answer which can no longer come. */
 export const BROKE_OFF = Symbol('brokeOff');
 
-/** For the call on whose behalf the SDK is sending: fires when nobody waits for its answer any longer. */
+/** The signal of the call that the SDK is sending for. It fires when nobody waits for the answer any longer. */
 export const callIsOver = new AsyncLocalStorage<AbortSignal>();
 
 type SendOptions = Parameters<StreamableHTTPClientTransport['send']>[1];

@@ -138,7 +138,7 @@ async function followLinks(path: string, name: string): Promise<string> {
 }
 
 export interface FolderEntry {
-  /** From the workspace's root. A folder's ends in a slash. */
+  /** The path from the workspace's root. A folder's path ends in a slash. */
   path: string;
   kind: 'file' | 'folder' | 'link' | 'unreadable';
 }
