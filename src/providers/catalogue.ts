@@ -56,15 +56,22 @@ export function gptVersionOf(model: string): number | undefined {
   return number ? Number(number) : undefined;
 }
 
+/** The window of a model that is not listed. Without an origin, it is a guess. */
+export interface DefaultWindow {
+  tokens: number;
+  origin?: string;
+}
+
 /** What the user has set, else what is listed, else a cautious default. */
 export function sizeAndPrice(
   set: Partial<Pick<Model, 'contextWindow' | 'price'>>,
   listing: Listing | undefined,
-  defaultWindow: number,
+  unlisted: DefaultWindow,
 ): Pick<Model, 'contextWindow' | 'price'> & { assumptions: string[] } {
-  const contextWindow = set.contextWindow ?? listing?.window ?? defaultWindow;
+  const contextWindow = set.contextWindow ?? listing?.window ?? unlisted.tokens;
   const price = set.price ?? listing?.price;
-  const origin = (own: unknown): string => (own ? 'your setting' : (listing?.source ?? 'a guess: set contextWindow'));
+  const origin = (own: unknown): string =>
+    own ? 'your setting' : (listing?.source ?? unlisted.origin ?? 'a guess: set contextWindow');
   const assumptions = [
     `a window of ${contextWindow.toLocaleString('en')} tokens (${origin(set.contextWindow)})`,
     price ? `${describePrice(price)} (${origin(set.price)})` : 'no price (set price)',

@@ -32,10 +32,22 @@ describe('the catalogue', () => {
     ['openai/gpt-5.4-unheard-of', 128_000, undefined],
     ['openrouter/constructor', 128_000, undefined],
     ['openai-chat/kimi-k3', 128_000, undefined],
-    ['ollama/gpt-5.4', 128_000, undefined],
+    ['vllm/gpt-5.4', 128_000, undefined],
+    ['ollama/gpt-5.4', 4096, undefined],
+    ['ollama/gpt-oss:120b-cloud', 128_000, undefined],
   ])('%s has a window of %d and costs %s', (name, window, input) => {
     const { contextWindow, price } = modelFromName(name);
     expect([contextWindow, price?.input]).toEqual([window, input]);
+  });
+
+  test("Ollama's window is the least that it may serve, unless something says more", () => {
+    const windowOf = (options = {}) => modelFromName('ollama/qwen3', options).contextWindow;
+    expect(modelFromName('ollama/qwen3').assumptions?.join()).toMatch(/4,096 tokens .*OLLAMA_CONTEXT_LENGTH/);
+    expect(windowOf({ baseURL: 'https://ollama.com/v1' })).toBe(128_000);
+    process.env.OLLAMA_CONTEXT_LENGTH = '64000';
+    expect([windowOf(), windowOf({ contextWindow: 8000 })]).toEqual([64_000, 8000]);
+    process.env.OLLAMA_CONTEXT_LENGTH = '64k';
+    expect(windowOf).toThrow('OLLAMA_CONTEXT_LENGTH');
   });
 
   test("an open model is known at its vendor's address", () => {

@@ -46,6 +46,15 @@ describe('names', () => {
     expect(server.requests[0].headers).not.toHaveProperty('authorization');
   });
 
+  test('Ollama, which would cut it silently, is not sent an input that is too long', async () => {
+    const server = await serve();
+    const model = modelFromName('ollama/m', { baseURL: server.url });
+    const messages = [{ role: 'user' as const, text: 'word '.repeat(5000) }];
+    await expect(ask(model, messages)).rejects.toMatchObject({ kind: 'overflow', contextWindow: 4096 });
+    expect(server.requests).toEqual([]);
+    await ask(modelFromName('ollama/m', { baseURL: server.url, contextWindow: 8000 }), messages);
+  });
+
   test("azure takes its resource's endpoint", async () => {
     const server = await serve();
     await expect(ask(modelFromName('azure/m'))).rejects.toThrow('AZURE_OPENAI_ENDPOINT');

@@ -81,7 +81,7 @@ export function fromAiSdkModel(given: Exclude<LanguageModel, string>, options: A
   }
 
   // A provider's name does not say whose server it calls.
-  const known = sizeAndPrice({ contextWindow, price }, lookUp(undefined, model.modelId), 128_000);
+  const known = sizeAndPrice({ contextWindow, price }, lookUp(undefined, model.modelId), { tokens: 128_000 });
   const reasoning = Object(settings.providerOptions?.openai);
   const body = { reasoning: { effort: reasoning.reasoningEffort, context: reasoning.reasoningContext } };
   const losesReasoning = model.provider.endsWith('.responses') && losesReasoningAtUser({ model: model.modelId, body });

@@ -3,6 +3,7 @@ import type { Message, Model, ModelReply, ModelRequest } from '../../protocol/mo
 import { ModelError } from '../../protocol/model-error.js';
 import { checkSettings, instanceWith, TEXT } from '../../protocol/options.js';
 import { type Listing, lookUp, sizeAndPrice } from '../catalogue.js';
+import { assertFitsOllama, isOwnOllama, ollamaWindow } from '../ollama.js';
 import {
   addressOf,
   type Endpoint,
@@ -34,6 +35,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
   const id = `${provider}/${options.model}`;
   const stallTimeoutMs = options.stallTimeoutMs ?? STALL_TIMEOUT_MS;
   const listing = listingOf(provider, options);
+  const isOllama = isOwnOllama(provider, options);
   let server: { endpoint: Endpoint; send: Promise<Send>; quirks: Set<Quirk>; template: ChatTemplate } | undefined;
 
   function connect(): NonNullable<typeof server> {
@@ -45,6 +47,7 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
 
   async function generate(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
+    if (isOllama) assertFitsOllama(request, known.contextWindow);
     server ??= connect();
     const { endpoint, quirks } = server;
     const connected = server.template.watching(await server.send);
@@ -91,7 +94,8 @@ export function createModel<Client extends SdkClient, Quirk extends string>(
       .digest('hex');
   }
 
-  const { assumptions, ...known } = sizeAndPrice(options, listing, api.contextWindow);
+  const unlisted = isOllama && !options.contextWindow ? ollamaWindow() : { tokens: api.contextWindow };
+  const { assumptions, ...known } = sizeAndPrice(options, listing, unlisted);
   const limit = api.outputLimit?.(options, listing);
   if (limit) assumptions.push(`replies of up to ${limit.tokens.toLocaleString('en')} tokens (${limit.origin})`);
   const delivery = api.losesReasoningAtUser?.(options) ? 'tool-marker' : undefined;
