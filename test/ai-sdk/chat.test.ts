@@ -219,6 +219,33 @@ test('a reply with no calls does not end the stream while a background call runs
   await expectSettled(page, ['user: Go', 'assistant: [work output-available] Started. Finished.']);
 });
 
+test.each([false, true])('a background result shows after a typed message, with a reload: %s', async (reloads) => {
+  const [work, last] = [gatedTool('work', { background: true }), gate()];
+  const world = await setUpChat([calls('work'), 'Started.', 'Noted.', { text: 'Finished.', hold: last.pass() }], {
+    tools: [work.tool],
+  });
+  let { page } = world;
+  const sent = [page.sendMessage({ text: 'Go' })];
+  await sees(page, 'Started.');
+  sent.push(page.sendMessage({ text: 'In blue' }));
+  await sees(page, 'Noted.');
+  if (reloads) {
+    page = await world.load();
+    sent.push(page.resumeStream());
+  }
+  work.open();
+  await sees(page, 'Finished.');
+  await sees(page, '[work output-available]');
+  last.open();
+  await Promise.all(sent);
+  await world.expectSettled(page, [
+    'user: Go',
+    'assistant: [work output-available] Started.',
+    'user: In blue',
+    'assistant: Noted. Finished.',
+  ]);
+});
+
 test('stop ends the turn and the stream', async () => {
   const { page, post, expectSettled, thread } = await setUpChat(
     [

@@ -53,8 +53,7 @@ const ROUTES: Record<string, Route> = {
  * - `POST /{id}/stop` interrupts the turn.
  *
  * A steer from elsewhere is a `steering-message` part, with its role in `providerMetadata.midcourse.role`. A call that
- * awaits approval has `approval.descriptor.canDecide`. A background call has a `preliminary` output until it ends; if a
- * typed message has come between, its result shows after a reload.
+ * awaits approval has `approval.descriptor.canDecide`. A background call has a `preliminary` output until it ends.
  */
 export function createChatHandler(options: ChatHandlerOptions): (request: Request) => Promise<Response> {
   const client = instanceWith('thread', 'what `await connect()` gives');

@@ -28,6 +28,10 @@ export class Reply {
     return states.includes('asked') && !states.includes('running');
   }
 
+  get hasBackground(): boolean {
+    return [...this.#calls.values()].includes('background');
+  }
+
   has(call: string): boolean {
     return this.#calls.has(call);
   }
