@@ -222,6 +222,26 @@ test('structured output is compared, apart from the fields that are ignored', as
   expect(kinds((await again(['No', 'JSON', answer(false, 'Broken')], { ignore })).report)).toEqual(['output']);
 });
 
+test('a name to ignore must be of the recording, or of the agent that plays it', async () => {
+  const respond = ({ messages }) => (messages.length > 1 ? { text: '{}' } : call('mail', { body: 'Hi' }));
+  const mailWith = (fields) => tool('mail', undefined, { input: z.object(fields) });
+  const later = {
+    name: 'later',
+    tools: [mailWith({ body: z.string(), cc: z.array(z.object({ name: z.string() })).optional() })],
+    output: z.object({ why: z.string().optional() }),
+  };
+  const { startJob, thread } = await setUp(respond, {
+    tools: [mailWith({ body: z.string() }), tool('unused')],
+    others: (model) => [defineAgent({ ...later, model })],
+  });
+  await startJob();
+  await thread.result();
+  await expect(thread.rerun({ ignore: ['mail.bdoy'] })).rejects.toThrow(/"mail\.bdoy".* mail\.body/);
+  await expect(thread.rerun({ ignore: ['mail', 'mial'] })).rejects.toMatchObject({ code: 'invalid-input' });
+  const ignore = ['unused', 'mail.cc.name', 'output', 'output.why'];
+  expect(kinds(await thread.rerun({ agent: 'later', ignore }))).toEqual([]);
+});
+
 test('a steer follows the same work, and can be left out or reworded', async () => {
   const b = gatedTool('b');
   const { startJob, thread, again } = await record([call('a'), call('b'), 'Credit'], { tools: [tool('a'), b.tool] });
@@ -396,6 +416,9 @@ test('many threads, with progress, and a later query finds no more', async () =>
   ]);
   expect((await agents.rerunAll(query)).map(({ threadId }) => threadId).sort()).toEqual(ids.sort());
   expect(await agents.rerunAll(query, { limit: 1 })).toHaveLength(1);
+  const lenient = await agents.rerunAll(query, { ignore: ['a.n'] });
+  expect(lenient.map(({ report }) => report.differences)).toEqual([[], [], []]);
+  await expect(agents.rerunAll(query, { ignore: ['a.m'] })).rejects.toThrow('"a.m"');
   await expect(agents.rerunAll(query, { model: 'nonsense', concurrency: 2 })).rejects.toThrow('provider/name');
 });
 

@@ -9,6 +9,7 @@ import type { Position } from '../../protocol/transcript.js';
 import { needStore } from '../../store/store.js';
 import { executionsMatching, type History, Lineage } from '../history/lineage.js';
 import type { Abortable, Session, ThreadSession } from '../session.js';
+import { IgnoredNames } from './ignorable.js';
 import { CallIds, Prompter, type Strictness } from './prompter.js';
 import { changeSteers, type Recording, recordingOfHistories, recordingOfThread } from './recording.js';
 import { Run, type RunTurn } from './run.js';
@@ -78,11 +79,19 @@ const CONCURRENCY = 4;
 
 export async function rerunThread(session: ThreadSession, options: RerunOptions): Promise<RerunReport> {
   checkOptions(options, RULES);
+  return readAndRerun(session, options, new IgnoredNames(options.ignore));
+}
+
+async function readAndRerun(
+  session: ThreadSession,
+  options: RerunOptions,
+  ignored: IgnoredNames,
+): Promise<RerunReport> {
   const lineage = await Lineage.of(session, { signal: options.signal });
   const own = lineage.current.taskQueue;
   // The worker of a `run` or a `chat` serves that thread alone, and would take a rerun for a stranger's input.
   const taskQueue = options.taskQueue ?? (isRunQueue(own) ? session.taskQueue : own);
-  return rerun({ ...session, taskQueue }, await recordingOfThread(lineage), options);
+  return rerun({ ...session, taskQueue }, await recordingOfThread(lineage), options, ignored);
 }
 
 export async function rerunHistories(
@@ -93,7 +102,8 @@ export async function rerunHistories(
   checkOptions({ histories }, { histories: HISTORIES });
   checkOptions(options, RULES);
   const taskQueue = options.taskQueue ?? session.taskQueue;
-  return rerun({ ...session, taskQueue }, await recordingOfHistories(session, histories), options);
+  const recording = await recordingOfHistories(session, histories);
+  return rerun({ ...session, taskQueue }, recording, options, new IgnoredNames(options.ignore));
 }
 
 /**
@@ -106,6 +116,7 @@ export async function rerunAll(session: Session, query: string, options: RerunAl
   const { limit = Infinity, concurrency = CONCURRENCY, onProgress, signal: given, ...each } = options;
   const ids = new Set<string>();
   for await (const { threadId } of executionsMatching(session, query)) if (ids.add(threadId).size >= limit) break;
+  const ignored = await ignoredIn(session, ids, options);
   const results = [...ids].map((threadId): RerunResult => ({ threadId }));
   const waiting = results.values();
   const failed = new AbortController();
@@ -115,9 +126,10 @@ export async function rerunAll(session: Session, query: string, options: RerunAl
   const work = async (): Promise<void> => {
     for (const result of waiting) {
       try {
-        result.report = await rerunThread({ ...session, threadId: result.threadId }, { ...each, signal });
+        result.report = await readAndRerun({ ...session, threadId: result.threadId }, { ...each, signal }, ignored);
       } catch (error) {
         if (signal.aborted || isMidcourseError(error, 'server-unreachable')) throw error;
+        if (!ignored.areKnown && isMidcourseError(error, 'invalid-input')) throw error;
         // Each rerun takes seconds to find a missing worker or agent, so stop if all of the first ones do.
         const isUnserved = isMidcourseError(error, 'no-worker') || isMidcourseError(error, 'invalid-config');
         if (isUnserved && ++unserved > done && unserved === workers) throw error;
@@ -131,15 +143,40 @@ export async function rerunAll(session: Session, query: string, options: RerunAl
   return results;
 }
 
-async function rerun(session: Session, recording: Recording, options: RerunOptions): Promise<RerunReport> {
+/** The threads may have different agents, so a name need only be known to one. Usually the first settles it. */
+async function ignoredIn(
+  session: Session,
+  ids: Set<string>,
+  { ignore, signal }: RerunAllOptions,
+): Promise<IgnoredNames> {
+  const ignored = new IgnoredNames(ignore);
+  for (const threadId of ids) {
+    if (ignored.areKnown) break;
+    // The thread's own rerun reports a fault.
+    const recording = await Lineage.of({ ...session, threadId }, { signal })
+      .then(recordingOfThread)
+      .catch(() => undefined);
+    signal?.throwIfAborted();
+    if (recording) ignored.addRecording(recording);
+  }
+  return ignored;
+}
+
+async function rerun(
+  session: Session,
+  recording: Recording,
+  options: RerunOptions,
+  ignored: IgnoredNames,
+): Promise<RerunReport> {
   const { threadId, run } = recording;
   if (run.turns.length === 0)
     throw new MidcourseError('step-not-found', `The thread ${JSON.stringify(threadId)} has no step to rerun yet.`);
+  ignored.addRecording(recording);
   const recorded = run.outline();
   changeSteers(recording, options.steers ?? {});
   const stage = new Stage(session, recording, options.signal);
   try {
-    const { played, differences } = await play(stage, recording, options);
+    const { played, differences } = await play(stage, recording, options, ignored);
     return { threadId, differences, recorded, rerun: played.outline() };
   } finally {
     await stage.strike();
@@ -150,6 +187,7 @@ async function play(
   stage: Stage,
   { run, opening }: Recording,
   options: RerunOptions,
+  ignored: IgnoredNames,
 ): Promise<{ played: Run; differences: Difference[] }> {
   const { agent, model, instructions, onStep } = options;
   const [played, ids, turns] = [new Run(), new CallIds(), [...run.turns]];
@@ -163,6 +201,7 @@ async function play(
   await stage.open({ model, instructions }, nextTurn());
   for await (const event of stage.events()) {
     played.add(event);
+    if (event.type === 'agent.changed') ignored.assertKnownWith(event.definition);
     if (event.type === 'model.started' && stage.hasStoredFiles && !played.definition?.store)
       needStore(undefined, "The rerun's worker");
     if (event.type === 'model.finished' && prompter) {

@@ -44,8 +44,8 @@ export class Run {
   readonly turns: RunTurn[] = [];
   readonly fates = new Map<string, Fate>();
   readonly summaries: string[] = [];
-  /** The latest definition seen in an event. */
-  definition: Definition | undefined;
+  /** The definitions seen in events, oldest first. */
+  readonly definitions: Definition[] = [];
   readonly #urgent = new Set<string>();
   #agent: string | undefined;
   #notes: Notes | undefined;
@@ -55,11 +55,15 @@ export class Run {
     this.#agent = agent;
   }
 
+  get definition(): Definition | undefined {
+    return this.definitions.at(-1);
+  }
+
   add(fact: Fact): void {
     if ('usage' in fact) this.#usage = addUsage(this.#usage, fact.usage);
     switch (fact.type) {
       case 'agent.changed': {
-        this.definition = fact.definition;
+        this.definitions.push(fact.definition);
         this.#agent = fact.definition.name;
         const turn = this.turns.at(-1);
         if (turn && !turn.result) turn.agent = this.#agent;
