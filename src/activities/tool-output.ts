@@ -95,9 +95,10 @@ export async function storeOutcome(
 ): Promise<CallOutcome> {
   const chosen = withFilesThatFit(outcome, budget.fileBytes ?? 0, fileBytes);
   const { text } = chosen;
+  const keepsText = keptLength > 0 && !fits(text, budget.textBytes);
+  if (keepsText || chosen.images) await store.claimAnew();
   const images = chosen.images && (await Promise.all(chosen.images.map((file) => store.putFile(file))));
-  if (keptLength === 0 || fits(text, budget.textBytes))
-    return { ...outcome, text: clip(text, budget.textBytes, HOW_TO_GET_MORE), images };
+  if (!keepsText) return { ...outcome, text: clip(text, budget.textBytes, HOW_TO_GET_MORE), images };
   const whole = await keepWholeResult(store, call, text.slice(0, keptLength));
   const lost = text.length > whole.characters ? ` Only the first ${whole.characters} characters are kept.` : '';
   const advice = (offset: number): string => howToReadOn(call)(offset) + lost;

@@ -51,7 +51,7 @@ export class Store {
   }
 
   of(threadId: string): ThreadStore {
-    return new ThreadStore(this.backend, this.#tenancy, threadId, () => this.#claim(threadId));
+    return new ThreadStore(this.backend, this.#tenancy, threadId, (isAnew) => this.#claim(threadId, isAnew));
   }
 
   namespaceId(): Promise<string> {
@@ -105,9 +105,10 @@ export class Store {
     this.#claims.byThread.delete(threadId);
   }
 
-  #claim(threadId: string): Promise<void> {
+  #claim(threadId: string, isAnew = false): Promise<void> {
     if (Date.now() - this.#claims.since > CLAIM_MS) this.#claims = { since: Date.now(), byThread: new Map() };
     const { byThread } = this.#claims;
+    if (isAnew) byThread.delete(threadId);
     const write = async (): Promise<void> => {
       const key = `${folderOf(this.#tenancy, threadId)}/${await this.#ownerName()}`;
       await this.backend.put(key, Buffer.from(JSON.stringify({ threadId })));
@@ -143,14 +144,19 @@ export class ThreadStore {
   readonly #codecs: PayloadCodec[];
   readonly #context: SerializationContext;
   readonly #folder: string;
-  readonly #claim: () => Promise<void>;
+  readonly #claim: (isAnew?: boolean) => Promise<void>;
 
-  constructor(backend: Backend, tenancy: Tenancy, threadId: string, claim: () => Promise<void>) {
+  constructor(backend: Backend, tenancy: Tenancy, threadId: string, claim: (isAnew?: boolean) => Promise<void>) {
     this.#backend = backend;
     this.#codecs = tenancy.codecs;
     this.#context = { type: 'workflow', namespace: tenancy.namespace, workflowId: threadId };
     this.#folder = folderOf(tenancy, threadId);
     this.#claim = claim;
+  }
+
+  /** For a write long after its work began. Deleting the thread meanwhile has removed the record that pruning needs. */
+  claimAnew(): Promise<void> {
+    return trying(this.#backend, 'written', () => this.#claim(true));
   }
 
   async putFile(file: Attachment): Promise<StoredFile> {

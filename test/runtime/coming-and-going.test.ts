@@ -1,4 +1,5 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
 import { connect } from '../../src/client/index.js';
 import { agentTool, defineAgent, defineTool } from '../../src/index.js';
 import { eventually } from '../../src/system/eventually.js';
@@ -8,6 +9,7 @@ import {
   eventOf,
   eventsOf,
   folderStore,
+  gate,
   gatedTool,
   noise,
   outline,
@@ -148,6 +150,26 @@ describe('delete', () => {
     const [{ images }] = (await fork.transcript()) as any;
     expect((await fork.file(images[0])).mediaType).toBe('image/gif');
     await fork.delete();
+    expect(filesIn(store.folder)).toEqual([]);
+  });
+
+  test('leaves to pruning the result of a call that had not heard of it', async () => {
+    const [store, held] = [folderStore(), gate()];
+    const long = 'x'.repeat(100_000);
+    const t = await setUp([calls('early'), calls('late')], {
+      tools: [tool('early', () => long), tool('late', () => held.pass().then(() => long))],
+      store: store.url,
+      workerOptions: { heartbeatMs: 600_000 },
+    });
+    await t.startJob();
+    await held.reached;
+    await t.handle.terminate();
+    await t.thread.delete();
+    expect(await isGone(t, t.thread.id)).toBe(true);
+    held.open();
+    expect(await eventually(() => filesIn(store.folder).some(({ name }) => /^result-/.test(name)), 60_000)).toBe(true);
+    for (const { parentPath, name } of filesIn(store.folder)) utimesSync(join(parentPath, name), 0, 0);
+    expect(await t.agents.pruneStore()).toMatchObject({ foreign: 0, failed: [] });
     expect(filesIn(store.folder)).toEqual([]);
   });
 
