@@ -61,7 +61,9 @@ export function createActivities(
   };
   const format1 = FORMAT_1_RULES.activities;
   return {
-    [ACTIVITIES.loadAgent]: stoppable<LoadAgentInput>((attempt, input) => loadAgent(services, attempt, input)),
+    [ACTIVITIES.loadAgent]: stoppable<LoadAgentInput>(async (attempt, input) =>
+      input.asksIfNotifies ? Boolean(services.notifies) : loadAgent(services, attempt, input),
+    ),
     [ACTIVITIES.callModel]: abandonable(request),
     [ACTIVITIES.compact]: abandonable<CompactInput>((attempt, input) => compact(services, attempt, placed(input))),
     [SPENT]: (input: SpentInput) => spentOn(services, input),

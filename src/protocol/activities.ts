@@ -51,6 +51,8 @@ export interface Pinned {
 export interface LoadAgentInput extends ActivityInput, Pinned {
   /** A local activity has just started loading the agent, and that load may be reused. */
   isBegun?: boolean;
+  /** Loads nothing, and gives true if the worker has an `onEvent`. */
+  asksIfNotifies?: boolean;
 }
 
 /** `type` is absent when the thread's definition is still current. */

@@ -38,7 +38,7 @@ import { flushJournal, takeJournal } from './journal.js';
 import { memoToCarry, showLabels } from './memo.js';
 import { abortRequestsOnFlood, requestCompaction } from './model-steps.js';
 import { startNotifier } from './notifier.js';
-import { pinDefinition } from './pinning.js';
+import { mayLackNotifier, pinDefinition, startNotifierIfHeard } from './pinning.js';
 import { attributesToCarry, heedRefusedAttributes, noteCarriedState, stateIn } from './search-attributes.js';
 import { runTurn } from './turn-loop.js';
 
@@ -78,6 +78,7 @@ export function runExecution(args: unknown[], prepare?: (execution: WorkflowExec
       await awaitTurn(execution);
       const turn = runningTurn(execution.state);
       if (turn) await runTurn(execution, turn);
+      if (mayLackNotifier(execution)) await startNotifierIfHeard(execution);
       // Wait for the notifier to start: a child that has not started when its parent closes never does.
       if (typeof execution.notifier === 'object') await execution.notifier;
       // Signals arrive only while the workflow waits. None can slip in between these checks and the closing command.

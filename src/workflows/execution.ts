@@ -42,6 +42,8 @@ export interface WorkflowExecution extends Execution {
   outcome?: Outcome;
   /** This execution's notifier: unset if there is none, and a promise until it has started. */
   notifier?: Promise<void> | 'started';
+  /** A worker has said whether it has an `onEvent`, though the thread has no definition. */
+  knowsIfNotifies?: boolean;
   /** The latest write of a result to the store. The next write waits for it. */
   keeping?: Promise<unknown>;
   /** This worker made the latest request, and did not replay it. No command may depend on this. */

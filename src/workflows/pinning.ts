@@ -1,3 +1,4 @@
+import { scheduleLocalActivity } from '@temporalio/workflow';
 import { limitReached, remaining } from '../core/budget.js';
 import { absorb, record } from '../core/execution.js';
 import { runningTurn, type TurnState } from '../core/state.js';
@@ -72,6 +73,21 @@ export function takeLoaded(execution: WorkflowExecution, loaded: LoadAgentResult
 /** A failed load still reports the worker's `onEvent` and search attributes, so that the failure can be announced. */
 export function takeFailedLoad(execution: WorkflowExecution, { detail }: Failure): void {
   const ofWorker = detail as Partial<Definition> | undefined;
+  if (ofWorker) execution.knowsIfNotifies = true;
   if (execution.state.definition?.notifies || ofWorker?.notifies) startNotifier(execution);
   if (ofWorker?.searchable && execution.rules().showsTrouble) execution.searchable = ofWorker.searchable;
+}
+
+/** Whether no worker has said if it has an `onEvent`, as when a thread is stopped before its agent has loaded. */
+export function mayLackNotifier({ state, knowsIfNotifies, rerun, rules }: WorkflowExecution): boolean {
+  return !state.definition && !knowsIfNotifies && !rerun && rules().sparesLoads;
+}
+
+/** Asks this worker without loading the agent, since a load that hangs may be why the thread was stopped. */
+export async function startNotifierIfHeard(execution: WorkflowExecution): Promise<void> {
+  execution.knowsIfNotifies = true;
+  const input: LoadAgentInput = { agent: undefined, known: undefined, asksIfNotifies: true };
+  const options = { startToCloseTimeout: '10s', retry: { maximumAttempts: 1 } } as const;
+  const asking = scheduleLocalActivity(execution.rules().activities.loadAgent, [input], options);
+  if ((await asking.catch(() => false)) === true) startNotifier(execution);
 }

@@ -94,6 +94,33 @@ test('it hears of a child, of a termination, and of a job whose agent was never 
   expect(heard.at(-2).result).toMatchObject({ status: 'failed', reason: expect.stringContaining('names no agent') });
 });
 
+test.each([
+  ['cancelled', (t) => t.handle.cancel()],
+  ['finished', (t) => t.thread.interrupt()],
+])('it hears of a job that has %s before any worker has loaded its agent', async (reason, stop) => {
+  const { heard, until, workerOptions, types } = listener();
+  const t = await setUp([], { workerOptions, noWorker: true });
+  await t.startJob();
+  await stop(t);
+  await t.startWorker();
+  await until('thread.closed');
+  expect(types()).toEqual(['turn.finished', 'thread.closed']);
+  expect(heard).toMatchObject([{ result: { status: 'interrupted' } }, { reason, thread: { agent: 'test' } }]);
+  await assertReplays(t.handle);
+});
+
+test('it hears of a job that is interrupted while its agent loads', async () => {
+  const { until, workerOptions, types } = listener();
+  const loading = gate();
+  const t = await setUp([], { workerOptions, instructions: () => loading.pass().then(() => 'Late') });
+  await t.startJob();
+  await loading.reached;
+  await t.thread.interrupt();
+  await until('thread.closed');
+  expect(types()).toEqual(['turn.finished', 'thread.closed']);
+  loading.open();
+});
+
 test('a listener that hangs leaves slots for turns', async () => {
   const hanging = gate();
   const onEvent = jest.fn(hanging.pass);
