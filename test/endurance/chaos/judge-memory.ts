@@ -93,7 +93,10 @@ function judgeSummaries({ requests, summaries, messages, window }: ThreadLog, st
     // An overflow leaves the thread with a smaller window, by how much the provider cannot know.
     const hasOverflowed = requests.some((request) => request.overflowed && request.at <= at);
     const last = earlier.at(-1);
-    if (!last || hasOverflowed || last.tokens > window * ROOMY) continue;
+    if (!last || hasOverflowed) continue;
+    // A reply that is summarized at once shows in no later request, so its request is not among the steps.
+    const since = requests.filter((request) => request.at >= last.at && request.at <= at);
+    if (since.some(({ tokens }) => tokens > window * ROOMY)) continue;
     if (items.length === 0 || !heads.has(parts[0])) report('cache-missed', `summary ${index} is asked for apart`);
     // A compaction or a change of the agent may have come since.
     const extended = earlier.findLast((step) => step.parts[0] === parts[0] && step.parts[1] === parts[1]);

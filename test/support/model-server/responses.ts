@@ -19,7 +19,8 @@ const isOperator = ({ role }: any) => role === 'developer' || role === 'system';
 export const responses: Dialect = {
   system: (body) => body.instructions ?? '',
   tools: (body) => body.tools?.map((tool: any) => tool.name) ?? [],
-  units: (body) => body.input,
+  // An item's `status` is no part of the prompt, and 0.1.0 sent none with a call.
+  units: (body) => body.input.map(({ status: _, ...item }: any) => item),
 
   messages(body) {
     const messages: SeenMessage[] = [];
