@@ -16,13 +16,16 @@ const OPEN = NAMES.filter((name) => !SITUATIONS[name].isClosed);
 const gistOf = ({ messages }) => messages.map(({ text, calls }) => calls?.map(({ name }) => name).join(', ') || text);
 const containing = (parts: string[]) => parts.map((part) => expect.stringContaining(part));
 
-/** The built-in tools of 0.1.0 had a pattern that servers refuse. A new turn does without, and changes nothing else. */
+/**
+ * The built-in tools of 0.1.0 had a pattern that servers refuse. The first turn without it starts a new prefix, which
+ * leaves out the provider's own data so far, such as signed thinking. What was said must stay as it was.
+ */
 function assertExtendsButForPattern(earlier, later) {
-  const [before, after] = [earlier, later].map((request) => {
-    const tools = JSON.stringify(request.body.tools, (key, value) => (key === 'pattern' ? undefined : value));
-    return { ...request, body: { ...request.body, tools: JSON.parse(tools) } };
-  });
-  assertExtends(before, after);
+  if (JSON.stringify(earlier.body.tools) === JSON.stringify(later.body.tools)) return assertExtends(earlier, later);
+  const headOf = ({ system, body }) =>
+    JSON.stringify([system, body.tools], (key, value) => (key === 'pattern' ? undefined : value));
+  expect(headOf(later)).toBe(headOf(earlier));
+  expect(gistOf(later).slice(0, earlier.messages.length)).toEqual(gistOf(earlier));
 }
 
 type Scene = { world: World; client; worker: WorkerProcess };
