@@ -29,7 +29,8 @@ const [reply] = await worker.runUntil(async () => [await say('Oslo?'), await say
 let history = '';
 for await (const execution of agents.histories({ threadId: taskQueue })) {
   history += JSON.stringify(execution, function (key, value) {
-    return this[key] instanceof Uint8Array || key === 'data' ? Buffer.from(this[key], 'base64').toString() : value;
+    const isBytes = this[key] instanceof Uint8Array || (key === 'data' && typeof this[key] === 'string');
+    return isBytes ? Buffer.from(this[key], 'base64').toString() : value;
   });
 }
 console.log(JSON.stringify({ reply, history }));
